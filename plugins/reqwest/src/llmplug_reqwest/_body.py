@@ -1,23 +1,38 @@
-"""Reads a response's body, in as few steps as possible."""
+"""Reads a response's body, in as few steps as possible.
+
+Rust's thread hands over one HTTP chunk at a time, and sleeps when two are waiting. In a burst, the
+two threads would wake each other for every two chunks, which costs more than all the rest of the
+work. So when a burst has begun, the reader spins for a moment instead of sleeping.
+"""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pyreqwest.exceptions import PyreqwestError
 
-from llmplug_reqwest._blocking import Waiter
+from llmplug_reqwest._blocking import PENDING, Waiter, step
+from llmplug_reqwest._loop_lookup import on_loop
 
 if TYPE_CHECKING:
     from pyreqwest.bytes import Bytes
     from pyreqwest.response import ResponseBodyReader
 
 _MAX_JOINED_BYTES = 64 * 1024
+_MAX_JOINED_CHUNKS = 256
+_WAITING_IN_A_BURST = 2
+
+# In seconds. Spinning is paid for from a credit, which grows by what each joined chunk saves. So a
+# stream without long bursts soon stops spinning.
+_LONGEST_SPIN = 100e-6
+_SAVED_PER_CHUNK = 15e-6
+_MOST_CREDIT = 500e-6
 
 
 class Body:
-    """Joins the chunks that have already arrived, and never waits for another."""
+    """Joins the chunks that have already arrived, and never sleeps for another."""
 
     def __init__(
         self, reader: ResponseBodyReader, headers: Mapping[str, str], waiter: Waiter
@@ -25,6 +40,7 @@ class Body:
         self._read_chunk = reader.read_chunk
         self._waiter = waiter
         self._error: PyreqwestError | None = None
+        self._credit = _MOST_CREDIT
         stated = "" if "transfer-encoding" in headers else headers.get("content-length", "")
         self.left = int(stated) if stated.isdecimal() else -1
         """The bytes that are still to come. Negative while that is unknown."""
@@ -42,23 +58,44 @@ class Body:
             raise self._error
         return not self.left
 
-    def _joined(self, chunk: Bytes | None) -> bytes | None:
-        if chunk is not None and len(chunk) == self.left:
+    def _joined(self, first: Bytes | None) -> bytes | None:
+        if first is None or len(first) == self.left:
             self.left = 0
-            return chunk.to_bytes()
-        chunks, size = [], 0
-        following = self._waiter.results_at_hand(self._read_chunk)
+            return None if first is None else first.to_bytes()
+        chunks = [first]
         try:
-            while chunk is not None:
-                chunks.append(chunk)
-                size += len(chunk)
-                if size == self.left or size >= _MAX_JOINED_BYTES:
-                    break
-                chunk = next(following)
-        except StopIteration:
-            pass
+            on_loop(self._waiter, self._add_following, chunks)
         except PyreqwestError as error:
             # What came before it is handed over first.
             self._error = error.with_traceback(None)
-        self.left = 0 if chunk is None else self.left - size
-        return b"".join(chunks) or None
+        joined = b"".join(chunks)
+        self.left = self.left and self.left - len(joined)
+        return joined
+
+    def _add_following(self, chunks: list[Bytes]) -> None:
+        size = len(chunks[0])
+        self._credit = min(self._credit, _MOST_CREDIT)
+        while size != self.left and size < _MAX_JOINED_BYTES and len(chunks) < _MAX_JOINED_CHUNKS:
+            reading = self._read_chunk()
+            try:
+                while (chunk := step(reading)) is PENDING:
+                    if len(chunks) < _WAITING_IN_A_BURST or not self._spin():
+                        return
+            finally:
+                # Even after Ctrl-C, since one that is waiting holds its reader's lock.
+                reading.close()
+            if chunk is None:
+                self.left = 0
+                return
+            chunks.append(chunk)
+            size += len(chunk)
+            if len(chunks) > _WAITING_IN_A_BURST:
+                self._credit += _SAVED_PER_CHUNK
+
+    def _spin(self) -> bool:
+        if self._credit <= 0 or not self._waiter.can_spin:
+            return False
+        began = time.perf_counter()
+        woken = self._waiter.spin(began + _LONGEST_SPIN)
+        self._credit -= time.perf_counter() - began
+        return woken

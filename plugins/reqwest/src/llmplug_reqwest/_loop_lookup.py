@@ -7,9 +7,12 @@ is not loaded and there is no other thread to be misled, they are given ours, fo
 
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 
 class _Lookup(threading.local):
@@ -30,32 +33,32 @@ class _Lookup(threading.local):
 _lookup = _Lookup()
 
 
-def step(coroutine: Coroutine[Any, Any, object], loop: Any) -> object:
-    """Run the coroutine until it waits, with `loop` as its event loop."""
-    try:
-        _lookup.loop = loop
-        if _Lookup.was_taken:
-            return coroutine.send(None)
-        if "asyncio" in sys.modules or threading.active_count() > 1:
-            return _step_with_asyncio(coroutine, loop)
-        stand_in = ModuleType("asyncio")
-        vars(stand_in)["get_running_loop"] = _lookup
-        try:
-            sys.modules["asyncio"] = stand_in
-            return coroutine.send(None)
-        finally:
-            del sys.modules["asyncio"]
-    finally:
-        _lookup.loop = None
-
-
-def _step_with_asyncio(coroutine: Coroutine[Any, Any, object], loop: Any) -> object:
+def on_loop(loop: Any, function: Callable[[A], T], argument: A) -> T:
+    """Call the function, with `loop` as the event loop of the coroutines that it runs."""
+    if _Lookup.was_taken or ("asyncio" not in sys.modules and threading.active_count() == 1):
+        return _with_our_lookup(loop, function, argument)
     import asyncio
 
     # A notebook makes blocking calls from inside a running loop.
     outer = asyncio._get_running_loop()
     try:
         asyncio._set_running_loop(loop)
-        return coroutine.send(None)
+        return function(argument)
     finally:
         asyncio._set_running_loop(outer)
+
+
+def _with_our_lookup(loop: Any, function: Callable[[A], T], argument: A) -> T:
+    try:
+        _lookup.loop = loop
+        if _Lookup.was_taken:
+            return function(argument)
+        stand_in = ModuleType("asyncio")
+        vars(stand_in)["get_running_loop"] = _lookup
+        try:
+            sys.modules["asyncio"] = stand_in
+            return function(argument)
+        finally:
+            del sys.modules["asyncio"]
+    finally:
+        _lookup.loop = None
