@@ -4,13 +4,14 @@ import copy
 import json
 import subprocess
 import sys
+from http import HTTPStatus
 from typing import Annotated
 
 import pytest
 from jsonschema import validate
 from pydantic import BaseModel, Field
 
-from llmplug import Client, Message, ToolCallEnd, ToolDef
+from llmplug import Client, InvalidRequestError, Message, ToolCallEnd, ToolDef
 from llmplug.plugin import SchemaRules
 from support.schema_provider import ANTHROPIC, ANY, GEMINI, OPENAI, assert_obeys, provider, says
 from support.server import Reply
@@ -308,6 +309,28 @@ def test_an_edit_in_place_is_noticed_and_the_same_schema_is_sent_the_same_way(se
         schema["properties"]["a"] = {"const": value}
         assert json.dumps(sent()["enum"]) == json.dumps([value])
         assert sent() == sent()
+
+
+def test_each_edit_of_a_tool_that_needs_no_fitting_is_sent(server):
+    server.play({"choices": [{"message": {"content": "Hello"}}]})
+    llm = Client("openai-chat:m", base_url=server.url)
+    own = {"type": "acme"}
+    # Python takes the first three for equal, and the last two.
+    for value in (1, True, 1.0, "\ud800é", HTTPStatus.OK, {"a": 1, "b": 2}, {"b": 2, "a": 1}):
+        own["value"] = value
+        for _ in range(2):
+            llm.chat("Hi", seed=3, extra_body={"tools": [own]})
+            assert json.dumps(server.last.json["tools"]) == json.dumps([own])
+            assert server.last.json.keys() == {"model", "messages", "seed", "tools"}
+
+
+@pytest.mark.parametrize("value", [float("nan"), b"bytes", {1}, "itself"])
+def test_a_tool_that_is_not_json_is_never_sent(server, value):
+    own = {"type": "acme"}
+    own["left"] = own["right"] = own if value == "itself" else value
+    with pytest.raises(InvalidRequestError, match="can't be encoded"):
+        Client("openai-chat:m", base_url=server.url).chat("Hi", extra_body={"tools": [own]})
+    assert server.requests == []
 
 
 def test_plain_tools_import_neither_pydantic_nor_the_schema_modules(server):

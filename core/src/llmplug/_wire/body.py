@@ -1,8 +1,10 @@
 """Encodes request bodies, and parses response bodies."""
 
 import base64
+import functools
 import io
 import json
+import marshal
 import os
 import re
 import sys
@@ -20,6 +22,7 @@ from llmplug.errors import IncompleteResponseError, ProviderError
 _PIECE_BYTES = 48 * 1024
 # Much deeper, and C would overflow its stack before it reached the recursion limit.
 _SAFE_DEPTH = 1000
+_MAX_REMEMBERED_BYTES = 256 * 1024
 # Looking for cycles takes a quarter of the time, and the recursion limit finds them too.
 _unchecked = json.JSONEncoder(check_circular=False, **ENCODER_SETTINGS)
 
@@ -81,7 +84,7 @@ def _quoted(name: str) -> str:
 def _json(body: dict[str, Any]) -> bytes:
     if sys.getrecursionlimit() <= _SAFE_DEPTH:
         try:
-            return to_utf8(_unchecked.encode(body))
+            return to_utf8(_plain_json(body))
         except (TypeError, RecursionError):
             # It holds media, or a mistake that the full encoder names.
             pass
@@ -102,6 +105,30 @@ def _json(body: dict[str, Any]) -> bytes:
 
     outline = to_utf8(json.dumps(body, default=stand_in, **ENCODER_SETTINGS))
     return _filled(outline.split(mark.encode()), held) if held else outline
+
+
+def _plain_json(body: dict[str, Any]) -> str:
+    """An application sends the same tools with every call, so their JSON is remembered."""
+    if type(body) is not dict or "tools" not in body or not (tools := _exact(body["tools"])):
+        return _unchecked.encode(body)
+    fields, at = list(body.items()), list(body).index("tools")
+    before = _unchecked.encode(dict(fields[:at]))[1:-1]
+    after = _unchecked.encode(dict(fields[at + 1 :]))[1:-1]
+    return "{" + ",".join(filter(None, (before, _tools_field(tools), after))) + "}"
+
+
+def _exact(value: Any) -> bytes | None:
+    """Unlike ==, these bytes show the order of keys and tell 1 from true, so no edit is missed."""
+    try:
+        exact = marshal.dumps(value)
+    except ValueError:
+        return None
+    return exact if len(exact) <= _MAX_REMEMBERED_BYTES else None
+
+
+@functools.lru_cache(maxsize=16)
+def _tools_field(exact: bytes) -> str:
+    return f'"tools":{_unchecked.encode(marshal.loads(exact))}'
 
 
 def _filled(around: list[bytes], held: list[bytes]) -> bytes:
