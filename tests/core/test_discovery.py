@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import zipfile
 
 import pytest
 
@@ -101,6 +102,25 @@ def test_two_distributions_that_claim_one_name_are_both_named(site):
     site.install("acme-llm", "acme", GOOD)
     site.install("other-llm", "acme", GOOD)
     assert "claimed by acme-llm 1.2 and other-llm 1.2" in site.ask("acme:m")
+
+
+def test_a_package_in_two_folders_is_found_in_the_first(site, tmp_path):
+    site.install("acme-llm", "acme", GOOD)
+    older = tmp_path / "older" / "acme_llm-1.0.dist-info"
+    older.mkdir(parents=True)
+    (older / "METADATA").write_text("Name: acme-llm\nVersion: 1.0\n")
+    (older / "entry_points.txt").write_text("[llmplug.providers]\nacme = gone\n")
+    later = f"import sys; sys.path.append({str(older.parent)!r})"
+    assert site.run(later + ASK.format("acme:m")) == "from acme_llm"
+
+
+def test_a_plugin_in_a_zip_file_is_found(site, tmp_path):
+    with zipfile.ZipFile(tmp_path / "app.zip", "w") as archive:
+        archive.writestr("zipped.py", GOOD)
+        archive.writestr("zipped-1.dist-info/METADATA", "Name: zipped\nVersion: 1\n")
+        archive.writestr("zipped-1.dist-info/entry_points.txt", "[llmplug.providers]\nacme=zipped")
+    added = f"import sys; sys.path.append({archive.filename!r})"
+    assert site.run(added + ASK.format("acme:m")) == "from zipped"
 
 
 def test_an_unknown_provider_gives_the_installed_names_and_the_nearest(site):

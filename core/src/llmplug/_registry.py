@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import sys
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -137,8 +139,14 @@ def _scan(group: str) -> dict[str, list[EntryPoint]]:
     import importlib_metadata
 
     found: dict[str, list[EntryPoint]] = {}
-    for entry in importlib_metadata.entry_points(group=group):
-        found.setdefault(entry.name, []).append(entry)
+    # `entry_points()` would import zipfile, to open the python3.zip that is listed but never there.
+    path = [each for each in sys.path if os.path.exists(each or ".")]
+    for package in importlib_metadata.distributions(path=path):
+        for entry in package.entry_points.select(group=group):
+            claims = found.setdefault(entry.name, [])
+            # A package that is installed twice is imported from the first place.
+            if not claims or package.name not in _distributions(claims):
+                claims.append(entry)
     return found
 
 

@@ -34,7 +34,7 @@ def test_httpx_is_never_imported_nor_asyncio_until_it_is_used(server):
         import sys, llmplug
         llm = llmplug.Client("openai-chat:m", base_url={server.url!r})
         print(llm.chat("?").text, llm.stream("?").response.text)
-        assert "asyncio" not in sys.modules
+        assert {{"asyncio", "logging"}}.isdisjoint(sys.modules)
         import asyncio
         print(asyncio.run(llmplug.AsyncClient(llm).chat("?")).text)
         print(sorted({{"httpx", "httpcore", "pyreqwest"}} & set(sys.modules)))

@@ -6,6 +6,7 @@ import base64
 import copy
 import functools
 import re
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -95,7 +96,8 @@ class Sender:
         exchange = CheckedExchange(self._transport.get(), request, address.host, deadline)
         exchange.repeat_after_silence = repeat_after_silence
         # It shows prompts, so it doesn't inherit a level that was meant for other records.
-        if 0 < (logger := _wire_logger()).level <= _DEBUG:
+        # No level is set until `logging` is imported, which takes milliseconds.
+        if "logging" in sys.modules and 0 < (logger := _wire_logger()).level <= _DEBUG:
             from llmplug._backends.wire_log import WireLog
 
             exchange.log = WireLog(logger, exchange.secrets() | self._own_secrets())
