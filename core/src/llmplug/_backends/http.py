@@ -159,12 +159,14 @@ class Encoded:
         self.request = request
         self._wants_events = wants_events
         self._repaired = False
-        self._options = {name: request.options.pop(name, None) for name in TRANSPORT_OPTIONS}
+        self._options: dict[str, Any] = {}
+        for name in request.options.keys() & TRANSPORT_OPTIONS:
+            self._options[name] = request.options.pop(name)
         try:
             self.http = codec.encode(request)
             if request._edit_body and self.http.body is not None:
                 request._edit_body(self.http.body)
-            if extra := self._options["extra_body"]:
+            if extra := self._options.get("extra_body"):
                 self.http.body = merge_body(self.http.body or {}, extra)
             if codec is not backend.chat_codec:
                 self.http = codec.finish(request, self.http)
@@ -240,7 +242,7 @@ class Encoded:
         """Send a request that `decode` yielded. One that only fetches is retried by itself."""
         sender = self._backend.sender.for_request_to(http.url, self.http.url)
         is_ours = sender is self._backend.sender
-        options = self._options if is_ours else {"timeout": self._options["timeout"]}
+        options = self._options if is_ours else {"timeout": self._options.get("timeout")}
         if http.delay:
             yield waiting.sleep(min(http.delay, deadline.left()) if deadline else http.delay)
         failures = 0

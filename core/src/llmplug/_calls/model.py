@@ -52,7 +52,7 @@ _WORDS = {
 }
 
 
-@dataclass(slots=True, repr=False)
+@dataclass(slots=True, repr=False, eq=False)
 class Prepared:
     """A request that is ready to send to one model."""
 
@@ -115,7 +115,7 @@ class Model:
             error = self.to_llm_error(raised)
         else:
             # An operation in pieces warns once it has an answer, and not for each piece.
-            if not texts:
+            if prepared.request.adjustments and not texts:
                 self.warn(prepared.request.adjustments)
             return prepared
         raise error
@@ -146,7 +146,8 @@ class Model:
             taken = self.options_of(operation)
             self._remove_chat_defaults(options, call)
         first_output_timeout = options.pop("first_output_timeout", None)
-        self._set_options(request, options, taken)
+        if options:
+            self._set_options(request, options, taken)
         request.adjustments += read
         options = dict(request.options)
         send, check = operation._fit(request, call, self)

@@ -121,6 +121,8 @@ class Call:
         `extra_headers` in the result may hold credentials.
         """
         given, defaults = self.options, target.defaults
+        if not given:
+            return {**defaults}
         if target.position:
             given = {name: given[name] for name in given if name not in FIRST_TARGET_ONLY}
         options = {**defaults, **given}

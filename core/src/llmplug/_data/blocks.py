@@ -34,7 +34,7 @@ def read_messages(messages: Messages, adjustments: list[Adjustment]) -> list[Mes
     """Return checked messages whose content is a str or a list of parts."""
     if isinstance(messages, str):
         return [Message("user", messages)]
-    if isinstance(messages, Mapping | bytes) or not isinstance(messages, Iterable):
+    if not _is_listed(messages):
         kind = type(messages).__name__
         raise InvalidRequestError(f"messages must be a str or a list of messages, not {kind}.")
     read = []
@@ -58,13 +58,20 @@ def read_messages(messages: Messages, adjustments: list[Adjustment]) -> list[Mes
 
 def read_texts(texts: Iterable[str], taker: str = "The operation") -> list[str]:
     """Return an operation's texts as a list. One str is one text."""
-    if not isinstance(texts, Iterable) or isinstance(texts, bytes | Mapping):
+    if not _is_listed(texts):
         raise InvalidRequestError(f"{taker} takes a list of str, not {type(texts).__name__}.")
     listed = [texts] if isinstance(texts, str) else list(texts)
     for position, text in enumerate(listed):
         if not isinstance(text, str):
             raise InvalidRequestError(f"texts[{position}] is {type(text).__name__}, not str.")
     return listed
+
+
+def _is_listed(given: object) -> bool:
+    # The checks for abstract classes are slow.
+    if type(given) is list:
+        return True
+    return isinstance(given, Iterable) and not isinstance(given, bytes | Mapping)
 
 
 def _read_message(given: object, left_out: list[str]) -> Message:

@@ -289,6 +289,8 @@ def _usage(
         either("output_tokens", completion, "usage", given.get("completion_tokens"))
     prompt = prompt or given.get("prompt_tokens") or 0
     completion = completion or given.get("completion_tokens") or 0
+    if None in given.values():
+        given = {name: count for name, count in given.items() if count is not None}
     return {
         "prompt_tokens": prompt,
         "completion_tokens": completion,
@@ -296,5 +298,5 @@ def _usage(
         "cache_read_tokens": 0,
         "cache_write_tokens": 0,
         "reasoning_tokens": 0,
-        **{name: count for name, count in given.items() if count is not None},
+        **given,
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from llmplug._backends.base import Send
@@ -24,6 +25,8 @@ from llmplug.errors import ConfigurationError, InvalidRequestError
 if TYPE_CHECKING:
     from llmplug._wire.fitting.output import OutputCheck
 
+_role_of = attrgetter("role")
+
 
 class Chat(Operation[LLMResponse]):
     """Fits the history, the tools and `output=` to each model."""
@@ -37,7 +40,7 @@ class Chat(Operation[LLMResponse]):
         return model.backend.prepare(self.kind, request), checks
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False, eq=False)
 class Checks:
     """What a reply to one model must pass."""
 
@@ -55,7 +58,7 @@ def fit_chat(request: Request, call: Call, model: Model) -> Checks | None:
     if request.tools:
         _set_provider_tools_apart(request, model)
     model.fit_history(request, call.messages)
-    if request.tools or any(turn.role == "tool" for turn in request.turns):
+    if request.tools or "tool" in map(_role_of, request.turns):
         model.require(ProviderCapability.TOOLS)
     tools, output = model.tool_schemas.fit(request) if request.tools else None, None
     wanted = call.options.get("output", model.target.defaults.get("output"))

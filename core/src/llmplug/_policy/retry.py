@@ -1,7 +1,5 @@
 """Whether to try a failed call again, and after how long."""
 
-from dataclasses import dataclass
-
 from llmplug.errors import (
     ConfigurationError,
     InvalidRequestError,
@@ -16,18 +14,16 @@ _LONGEST_BACKOFF = 8.0
 _LONGEST_HINT = 120.0
 
 
-@dataclass(slots=True, frozen=True)
 class RetryPolicy:
     """How often, and after what waits, one target is asked again."""
 
-    max_retries: int
-
-    def __post_init__(self) -> None:
-        if type(self.max_retries) is not int or self.max_retries < 0:
+    def __init__(self, max_retries: int) -> None:
+        if type(max_retries) is not int or max_retries < 0:
             raise ConfigurationError(
-                f"max_retries must be a whole number from 0, not {self.max_retries!r}.",
+                f"max_retries must be a whole number from 0, not {max_retries!r}.",
                 setting="max_retries",
             )
+        self.max_retries = max_retries
 
     def wait(self, error: LLMError, failures: int, left: float | None) -> float | None:
         """Return the seconds to wait after this many failures, or None to give up.

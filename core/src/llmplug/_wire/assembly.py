@@ -1,6 +1,8 @@
 """The one place where a reply is put together, whether it came whole or in pieces."""
 
 import base64
+from collections import defaultdict
+from operator import attrgetter
 from typing import Any, Literal
 
 from llmplug._data.citations import Citation
@@ -27,6 +29,7 @@ from llmplug._wire.request import Request
 from llmplug._wire.sizes import MAX_PARTS, too_many
 
 _Kind = Literal["text", "reasoning", "call", "opaque", "image"]
+_text_of = attrgetter("text")
 
 
 class PartBuilder:
@@ -368,19 +371,24 @@ class Assembler(ReplyBuilder):
     def build(self, *, complete: bool = True) -> LLMResponse:
         """Make the response. In one that isn't complete, no call is runnable."""
         reason = self.finish_reason if complete else None
-        parts = [part for draft in self.parts if (part := self._built(draft, reason))]
+        parts: list[Any] = []
+        by_type: dict[type, list[Any]] = defaultdict(list)
+        for draft in self.parts:
+            if part := self._built(draft, reason):
+                parts.append(part)
+                by_type[type(part)].append(part)
         if reason == "stop" and self._call_ids:
             reason = "tool_calls"
         return LLMResponse(
-            "".join(part.text for part in parts if isinstance(part, Text)),
-            [part for part in parts if isinstance(part, ToolCall)],
+            "".join(map(_text_of, by_type[Text])),
+            by_type[ToolCall],
             self.model if self.model and isinstance(self.model, str) else self.request.model,
             provider=self.request.provider,
             finish_reason=reason or "other",
             native_finish_reason=self._native_reason,
             usage=self._total_usage(),
-            reasoning="".join(part.text for part in parts if isinstance(part, Reasoning)),
-            invalid_tool_calls=[part for part in parts if isinstance(part, InvalidToolCall)],
+            reasoning="".join(map(_text_of, by_type[Reasoning])),
+            invalid_tool_calls=by_type[InvalidToolCall],
             request_id=str(self.request_id or ""),
             metadata=self.metadata,
             parts=parts,

@@ -74,12 +74,12 @@ class ThinkTags:
     def report_lone_tag(self, answer: str) -> None:
         """Add a hint to try `think_tags="open"` if the whole answer has an unmatched `</think>`."""
         before, closed, _ = answer.partition("</think>")
-        if self._setting is True and not self._tag and closed and "<think>" not in before:
+        if closed and self._setting is True and not self._tag and "<think>" not in before:
             self._request.note("reply", "unchanged", _LONE_TAG)
 
     def flush(self) -> None:
         """Emit any text that was held back as the possible start of a tag. Call it at the end."""
-        if not self._tag:
+        if self._reader is ThinkTags._before:
             self._begin_without_a_tag()
         if held := self._held:
             self._held = ""

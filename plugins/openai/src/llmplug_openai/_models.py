@@ -12,7 +12,7 @@ from llmplug_openai._chat.rules import ChatRules
 from llmplug_openai._embeddings import OPENAI_LIMITS
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Generation:
     """What the models whose ids match `pattern` accept."""
 

@@ -41,7 +41,6 @@ class _Fitting:
         self.origin = origin
         self.turns = request.turns
         self.system = [request.system] if request.system else []
-        self.tool_names = {tool.name for tool in request.tools}
         self.pairs: dict[int, list[Pair]] = {}
 
     def run(self) -> None:
@@ -219,7 +218,9 @@ class _Fitting:
         return call
 
     def name(self, given: str) -> str:
-        if re.fullmatch(self.rules.tool_name, given) or given in self.tool_names:
+        if re.fullmatch(self.rules.tool_name, given):
+            return given
+        if any(tool.name == given for tool in self.request.tools):
             return given
         return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", given)[:64] or "unnamed"
 

@@ -11,7 +11,7 @@ from llmplug._wire.rules import HistoryRules
 from llmplug.errors import InvalidRequestError
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False, eq=False)
 class Pair:
     """A call, the id to send for it, and the position of the message that answers it."""
 

@@ -1,6 +1,7 @@
 """Reads Chat Completions replies from any host. A whole message is read as one large delta."""
 
 import re
+from itertools import compress
 from typing import Any
 
 from llmplug import ProviderError, ProviderUnavailableError
@@ -210,7 +211,8 @@ class ChatDecoder(Decoder):
         if message is None:
             return
         self._answered = True
-        plain = _PLAIN_DELTA.issuperset(message)
+        # Most messages have other fields too, but only as null or [].
+        plain = _PLAIN_DELTA.issuperset(compress(message, message.values()))
         if not plain and not _REASONING_KEYS.isdisjoint(message):
             self._read_reasoning(message)
         content = message.get("content")
