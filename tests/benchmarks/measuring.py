@@ -13,7 +13,7 @@ from benchmarks import work
 from benchmarks.field import ENTRIES
 from benchmarks.worker import check
 
-ROUNDS = {"start": 9, "short": 15, "long": 15, "chunk": 9, "at_once": 3}
+ROUNDS = {"start": 9, "short": 15, "long": 15, "chunk": 9, "paced": 5, "at_once": 3}
 MORE_PLUGINS = 50
 
 _TESTS = str(Path(__file__).parents[1])
@@ -74,7 +74,7 @@ class Bench:
                 samples[entry][name].append(result[name])
         with contextlib.ExitStack() as stack:
             workers = {entry: stack.enter_context(self._run(entry, "worker")) for entry in entries}
-            for name in ("short", "long", "chunk"):
+            for name in ("short", "long", "chunk", "paced"):
                 for entry in entries:
                     _ask(workers[entry], name)
                 for entry in _rounds(name, entries):

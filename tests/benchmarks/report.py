@@ -42,10 +42,9 @@ def write_docs(part, tables):
 
 
 def _comparison(figures, name):
-    rows = [
-        [name(entry), *(number(measures[each]) for each in MEASURES)] for entry, measures in figures
-    ]
-    return table(["", *MEASURES.values()], rows)
+    shown = MEASURES | {"paced": "A paced chunk, CPU µs"}
+    rows = [[name(entry), *(number(own[each]) for each in shown)] for entry, own in figures]
+    return table(["", *shown.values()], rows)
 
 
 def markdown(figures, scaling, verdicts, versions):

@@ -9,6 +9,7 @@ import time
 from benchmarks import work
 
 CHUNKS = 2000
+PACED_CHUNKS = 100
 AT_ONCE = 1000
 _SAMPLE_SECONDS = 0.1
 
@@ -18,11 +19,11 @@ def check(got, wanted):
         raise SystemExit(f"Wrong answer: {got!r:.200} in place of {wanted!r:.200}")
 
 
-def cpu_seconds(call, wanted):
+def cpu_seconds(call, wanted, seconds=_SAMPLE_SECONDS):
     """The CPU time of one call, over as many as fit in a sample."""
     check(call(), wanted)
     count, began = 0, time.process_time()
-    while not count or (spent := time.process_time() - began) < _SAMPLE_SECONDS:
+    while (spent := time.process_time() - began) < seconds or not count:
         check(call(), wanted)
         count += 1
     return spent / count
@@ -45,8 +46,14 @@ class Measures:
         return self._chat(work.history(100), work.tools(20))
 
     def chunk(self):
+        return self._stream("text", CHUNKS)
+
+    def paced(self):
+        return self._stream("paced", PACED_CHUNKS)
+
+    def _stream(self, kind, count):
         contender = self.contender
-        prepared = contender.prepare(work.asking(f"text {CHUNKS}"), [])
+        prepared = contender.prepare(work.asking(f"{kind} {count}"), [])
 
         async def aread():
             return [text async for text in contender.astream(prepared)]
@@ -55,7 +62,9 @@ class Measures:
             native = hasattr(contender, "stream")
             return "".join(contender.stream(prepared) if native else self.runner.run(aread()))
 
-        return cpu_seconds(read, "".join(work.pieces(CHUNKS))) / CHUNKS * 1e6
+        # A paced stream uses little CPU time in a long while, so one is enough.
+        seconds = _SAMPLE_SECONDS if kind == "text" else 0
+        return cpu_seconds(read, "".join(work.pieces(count)), seconds) / count * 1e6
 
     def at_once(self):
         """Run once in a process, so that every contender has to open its connections."""
