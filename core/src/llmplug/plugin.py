@@ -23,6 +23,7 @@ from llmplug._data.media import MAX_MEDIA_BYTES
 from llmplug._data.results import Result
 from llmplug._policy.estimate import estimate_tokens
 from llmplug._registry import load_extension
+from llmplug._runtime.folders import user_file
 from llmplug._runtime.process import PerProcess
 from llmplug._schema.rules import SchemaRules
 from llmplug._wire.assembly import PartBuilder, ReplyBuilder
@@ -81,4 +82,5 @@ __all__ = [
     "is_credential",
     "load_extension",
     "to_json",
+    "user_file",
 ]

@@ -18,6 +18,7 @@ class UserFile:
     def __init__(self, name: str, is_valid: Callable[[Any], bool], shape: str) -> None:
         """`is_valid` checks each value of that object. `shape` tells the user what it accepts."""
         self._name, self._is_valid, self._shape = name, is_valid, shape
+        # As `llmplug.plugin.user_file`, but a command that calls no model doesn't import the core.
         folders = (os.environ.get("XDG_CONFIG_HOME", ""), os.path.expanduser("~/.config"))
         # A relative one would lead into the working directory, which may be anyone's.
         folder = next(filter(os.path.isabs, folders), None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from llmplug import ConfigurationError, RateLimit
+from llmplug.plugin import user_file
 from llmplug_gateway._protocols import PERMISSIONS
 from llmplug_manager import PluginTable
 
@@ -180,7 +181,4 @@ def _database(table: PluginTable) -> Path | None:
         if not os.path.isabs(given := os.path.expanduser(given)):
             raise table.mistake("database", "must be an absolute path, or begin with ~.")
         return Path(given)
-    for folder in (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")):
-        if os.path.isabs(folder):
-            return Path(folder, "llmplug", "gateway.sqlite")
-    return None
+    return user_file("state", "gateway.sqlite")

@@ -1,12 +1,12 @@
 """Opens the log's file, and defines its format."""
 
 import contextlib
-import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
 from llmplug import ConfigurationError
+from llmplug.plugin import user_file
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"llmp")
@@ -37,10 +37,8 @@ PRAGMA user_version = {VERSION}
 
 
 def default_path() -> Path:
-    for folder in (os.environ.get("XDG_DATA_HOME", ""), os.path.expanduser("~/.local/share")):
-        # A relative one would lead into the working directory, which may be anyone's.
-        if os.path.isabs(folder):
-            return Path(folder, "llmplug", "logs.db")
+    if path := user_file("data", "logs.db"):
+        return path
     raise ConfigurationError("logs: there is no home folder. Set XDG_DATA_HOME, or give a path.")
 
 

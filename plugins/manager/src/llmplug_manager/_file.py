@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 from llmplug import ConfigurationError
+from llmplug.plugin import user_file
 from llmplug_manager._document import Document
 
 _MAX_BYTES = 2**20
@@ -15,7 +16,7 @@ _POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 def read(given: str | os.PathLike[str] | None) -> Document:
     """Only the user's own file may be missing: any other was asked for by name."""
     named = os.environ.get("LLMPLUG_CONFIG", "").strip() or None if given is None else given
-    path = _users_own() if named is None else Path(os.path.expanduser(named))
+    path = user_file("config", "config.toml") if named is None else Path(os.path.expanduser(named))
     if path is None:
         return Document()
     try:
@@ -30,14 +31,6 @@ def read(given: str | os.PathLike[str] | None) -> Document:
             f"Can't read the config file {path}{origin}: {error.strerror}."
         ) from None
     return _parse(path, data)
-
-
-def _users_own() -> Path | None:
-    for folder in (os.environ.get("XDG_CONFIG_HOME", ""), os.path.expanduser("~/.config")):
-        # A relative one would lead into the working directory, which may be anyone's.
-        if os.path.isabs(folder):
-            return Path(folder, "llmplug", "config.toml")
-    return None
 
 
 def _parse(path: Path, data: bytes) -> Document:
