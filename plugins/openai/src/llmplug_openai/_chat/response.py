@@ -1,17 +1,17 @@
 """Reads Chat Completions replies from any host. A whole message is read as one large delta."""
 
 import re
-from itertools import compress
 from typing import Any
 
 from llmplug import ProviderError, ProviderUnavailableError
-from llmplug.plugin import Decoder, Dialect, ReplyBuilder
+from llmplug.plugin import Decoder
 from llmplug_openai._chat.calls import Calls
 from llmplug_openai._chat.choices import Choices
 from llmplug_openai._chat.content import Content
 from llmplug_openai._chat.details import Details
 from llmplug_openai._chat.makers import marked
 from llmplug_openai._chat.media import read_image
+from llmplug_openai._chat.plain import is_plain, plain_answer, plain_delta
 from llmplug_openai._chat.sources import cite_output, tell_of_executed_tools
 from llmplug_openai._chat.thinking import plain_text
 from llmplug_openai._chat.usage import read_usage
@@ -40,37 +40,19 @@ _REASONING_KEYS = frozenset(
 _SIGNATURE_FIELDS = ("extra_content", "thought_signature", "reasoning_opaque")
 _OUTPUT_FIELDS = ("annotations", "executed_tools")
 _SOURCE_FIELDS = ("citations", "search_results")
-_PLAIN_DELTA = frozenset({"role", "content"})
-_PLAIN_CHOICE = frozenset({"index", "delta", "logprobs", "finish_reason"})
-_PLAIN_EVENT = frozenset(
-    {"id", "object", "created", "model", "choices", "usage", "service_tier"}
-    | {"system_fingerprint", "obfuscation"}
-)
 
 
 def _is_last(choice: Any) -> bool:
     return choice.get("finish_reason") not in _NOT_FINISHED or bool(choice.get("error"))
 
 
-def _only_text(event: Any) -> str | None:
-    """Return an event's text, if it holds nothing else."""
-    if not _PLAIN_EVENT.issuperset(event) or event.get("usage") or event.get("object") == "error":
-        return None
-    try:
-        [choice] = event["choices"]
-        delta = choice["delta"]
-        if choice["index"] or choice.get("finish_reason") is not None or len(delta) > 1:
-            return None
-        text = delta.get("content")
-    except (LookupError, TypeError, ValueError, AttributeError):
-        return None
-    return text if type(text) is str and _PLAIN_CHOICE.issuperset(choice) else None
-
-
 class ChatDecoder(Decoder):
-    def __init__(self, dialect: Dialect, reply: ReplyBuilder) -> None:
-        super().__init__(dialect, reply)
-        self._streamed = True
+    _started = False
+
+    def _start(self) -> None:
+        """Set up the state, which a plain answer does without."""
+        reply = self.reply
+        self._started = self._streamed = True
         self._answered = self._had_delta = False
         self._refused = self._botched_call = False
         self._finish_said = False
@@ -85,6 +67,10 @@ class ChatDecoder(Decoder):
         self._output: dict[str, Any] = {}
 
     def whole(self, data: Any) -> None:
+        if not self._started:
+            if self._read_plain_answer(data):
+                return
+            self._start()
         self._streamed = False
         if isinstance(data, list):
             raise_if_failed(self.dialect, data, "choices")
@@ -104,6 +90,8 @@ class ChatDecoder(Decoder):
         self._finish_unless_said()
 
     def frame(self, name: str, data: Any) -> None:
+        if not self._started:
+            self._start()
         word = data.strip()
         if word == "[DONE]":
             self.done = True
@@ -116,13 +104,10 @@ class ChatDecoder(Decoder):
             super().frame(name, data)
 
     def event(self, data: Any) -> None:
-        reply = self.reply
-        if not reply.request_id or not reply.model:
-            reply.request_id = reply.request_id or data.get("id")
-            reply.model = reply.model or data.get("model")
-        if tier := data.get("service_tier"):
-            reply.metadata["service_tier"] = tier
-        if self._had_delta and not self._choices.counts and (text := _only_text(data)):
+        if not self._started:
+            self._start()
+        self._read_ids(data)
+        if self._had_delta and not self._choices.counts and (text := plain_delta(data)):
             # Most of a stream is this, which needs none of the other checks.
             self._notice = None
             self._content.write(text)
@@ -137,7 +122,7 @@ class ChatDecoder(Decoder):
                 if _is_last(choice):
                     finished = choice
         if usage:
-            read_usage(reply, usage)
+            read_usage(self.reply, usage)
         if is_failure(data):
             raise self.dialect.decode_error(None, data)
         if choices or gives_reason(data):
@@ -149,6 +134,8 @@ class ChatDecoder(Decoder):
             self._read_finish(finished)
 
     def end(self) -> None:
+        if not self._started:
+            return
         self._read_held_choices()
         reply, details = self.reply, self._details.entries()
         self._content.end(has_calls=bool(self._calls), has_details=bool(details))
@@ -167,6 +154,25 @@ class ChatDecoder(Decoder):
             cite_output(reply, self._output, self._content.sent)
         if self._notice is not None and reply.finish_reason is None:
             raise self.dialect.decode_error(None, self._notice)
+
+    def _read_plain_answer(self, data: Any) -> bool:
+        reply, text = self.reply, plain_answer(data)
+        if not text or "think_tags" in reply.request.options:
+            return False
+        self._read_ids(data)
+        reply.add_text(text)
+        if usage := data.get("usage"):
+            read_usage(reply, usage)
+        reply.finish("stop", "stop")
+        return True
+
+    def _read_ids(self, data: Any) -> None:
+        reply = self.reply
+        if not reply.request_id or not reply.model:
+            reply.request_id = reply.request_id or data.get("id")
+            reply.model = reply.model or data.get("model")
+        if tier := data.get("service_tier"):
+            reply.metadata["service_tier"] = tier
 
     def _read_held_choices(self) -> None:
         """If the first choice never finished, those after it were the rest of its answer."""
@@ -211,8 +217,7 @@ class ChatDecoder(Decoder):
         if message is None:
             return
         self._answered = True
-        # Most messages have other fields too, but only as null or [].
-        plain = _PLAIN_DELTA.issuperset(compress(message, message.values()))
+        plain = is_plain(message)
         if not plain and not _REASONING_KEYS.isdisjoint(message):
             self._read_reasoning(message)
         content = message.get("content")
