@@ -22,19 +22,7 @@ OPTIONS = frozenset(
 
 def encode_body(request: Request, host: ChatRules) -> dict[str, Any]:
     options = request.options
-    ThinkTags.check(request)
-    for name in sorted(host.refused.intersection(options)):
-        request.drop(name, f"{request.model} does not take it")
-
-    if host.reasons_by_default and not host.efforts:
-        request.drop("reasoning", f"{request.model} always reasons, and has no setting for it")
-    if request.tools and not host.tools_with_effort and options.get("reasoning") != "off":
-        request.drop(
-            "reasoning",
-            f"{request.model} takes tools only at its default effort, on Chat Completions. "
-            f"{_at_responses(request)!r} takes both",
-        )
-    level = request.take_reasoning(host.efforts)
+    level = _fit_options(request, host) if options else None
     reasons = host.reasons_by_default if level is None else level != "off"
     if reasons:
         _fit_to_reasoning(request, host)
@@ -44,7 +32,8 @@ def encode_body(request: Request, host: ChatRules) -> dict[str, Any]:
     if level is not None:
         effort = host.efforts[level]
         body.update({"reasoning_effort": effort} if isinstance(effort, str) else effort)
-    body.update(_cache_fields(request, host))
+    if "cache" in options:
+        body.update(_cache_fields(request, host))
     if request.schema is not None:
         _fit_to_schema(request, host)
         schema = named_schema(request.schema, strict=host.strict_schema)
@@ -67,6 +56,24 @@ def encode_body(request: Request, host: ChatRules) -> dict[str, Any]:
         if host.stream_usage:
             body["stream_options"] = {"include_usage": True}
     return body
+
+
+def _fit_options(request: Request, host: ChatRules) -> str | None:
+    """Drop those that the model doesn't take, and return the level of reasoning to send."""
+    options = request.options
+    ThinkTags.check(request)
+    for name in sorted(host.refused.intersection(options)):
+        request.drop(name, f"{request.model} does not take it")
+
+    if host.reasons_by_default and not host.efforts:
+        request.drop("reasoning", f"{request.model} always reasons, and has no setting for it")
+    if request.tools and not host.tools_with_effort and options.get("reasoning") != "off":
+        request.drop(
+            "reasoning",
+            f"{request.model} takes tools only at its default effort, on Chat Completions. "
+            f"{_at_responses(request)!r} takes both",
+        )
+    return request.take_reasoning(host.efforts)
 
 
 def _add_provider_tools(body: dict[str, Any], request: Request, host: ChatRules) -> None:

@@ -26,14 +26,17 @@ def read_usage(reply: ReplyBuilder, usage: Any) -> None:
     prompt, completion = _first(_PROMPT, usage), _first(_COMPLETION, usage)
     of_prompt = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     of_output = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
-    places = (of_prompt,) if _CACHE_NAMES.isdisjoint(usage) else (of_prompt, usage)
-    read, written = _first(_CACHE_READ, *places), _first(_CACHE_WRITE, *places)
     total = _first(("total_tokens",), usage)
     reasoning = _first(("reasoning_tokens",), of_output, usage)
-    # Gateways that pass on Anthropic's counts may leave the cache out of the prompt, as it does.
-    cached = sum([_first((name,), usage) for name in _OF_ANTHROPIC if name in usage])
-    if cached > prompt or (cached and cached == total - prompt - completion):
-        prompt += cached
+    if _CACHE_NAMES.isdisjoint(usage):
+        read, written = _first(_CACHE_READ, of_prompt), _first(_CACHE_WRITE, of_prompt)
+    else:
+        places = of_prompt, usage
+        read, written = _first(_CACHE_READ, *places), _first(_CACHE_WRITE, *places)
+        # Anthropic's counts leave the cache out of the prompt, and a gateway may pass them on.
+        cached = sum(_first((name,), usage) for name in _OF_ANTHROPIC)
+        if cached > prompt or (cached and cached == total - prompt - completion):
+            prompt += cached
     # Some hosts count reasoning only in the total.
     uncounted = max(total - prompt - completion, 0)
     if not prompt:
