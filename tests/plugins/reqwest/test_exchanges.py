@@ -129,6 +129,28 @@ def test_a_connection_that_was_never_made_is_told_from_one_that_broke(connect):
         connect("openai-chat:m", base_url=server.url).chat("?")
 
 
+def test_nothing_of_one_request_is_sent_with_the_next(connect, server):
+    server.play(whole(), whole(), whole(), {"data": []}, whole())
+    llm = connect("openai-chat:m", base_url=server.url)
+    llm.chat("First")
+    llm.chat("The second", extra_headers={"x-tag": "2"})
+    llm.chat("3")
+    llm.list_models()
+    llm.chat("Last")
+    sent = [(each.method, each.path, each.headers.get("x-tag")) for each in server.requests]
+    plain, tagged = (("POST", "/chat/completions", tag) for tag in (None, "2"))
+    assert sent == [plain, tagged, plain, ("GET", "/models", None), plain]
+    prompts = [each.json["messages"][0]["content"] for each in server.requests if each.body]
+    assert prompts == ["First", "The second", "3", "Last"]
+
+
+@pytest.mark.exhaustive
+def test_one_calls_deadline_does_not_end_the_next(connect, server, go_on):
+    server.play(whole(), lambda request: (go_on.wait(1.3), whole())[1])
+    llm = connect("openai-chat:m", base_url=server.url)
+    assert llm.chat("?", deadline=1).text == llm.chat("?").text == "Hi"
+
+
 def test_a_used_connection_that_breaks_is_retried_without_a_wait(connect, server):
     def hang_up(request):
         raise ConnectionError

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from pyreqwest.exceptions import PyreqwestError
 
-from llmplug import ConfigurationError
 from llmplug.plugin import Exchange, OutgoingRequest, Transport, TransportError
 from llmplug_reqwest._blocking import Waiter
 from llmplug_reqwest._body import Body
 from llmplug_reqwest._failures import failure
-from llmplug_reqwest._pools import LoopPools, Pool, Pools, duration, until_loop_ends
+from llmplug_reqwest._pools import LoopPools, Pool, Pools, until_loop_ends
 
 if TYPE_CHECKING:
     import asyncio
@@ -22,10 +21,6 @@ if TYPE_CHECKING:
     from pyreqwest.http import HeaderMap
     from pyreqwest.request import StreamRequest
     from pyreqwest.response import Response
-
-# The client must be the first to see that a deadline has passed.
-_AFTER_DEADLINE = 0.05
-_MAX_COPIED_BYTES = 64 * 1024
 
 # What a forked child was reading for its parent. To drop it would take the parent's locks.
 _INHERITED: list[object] = []
@@ -149,26 +144,7 @@ class _ReqwestExchange(Exchange):
         if pool.idle > 0:
             pool.idle -= 1
             self._reused = True
-        try:
-            builder = pool.client.request(outgoing.method, outgoing.url)
-        except ValueError:
-            raise ConfigurationError("base_url and the model don't make a valid URL.") from None
-        try:
-            builder.headers(outgoing.headers)
-        except ValueError:
-            raise ConfigurationError("A header's name or value is not allowed in HTTP.") from None
-        if 0 < len(outgoing.body) <= _MAX_COPIED_BYTES and outgoing.body.isascii():
-            # Text is copied. Bytes are borrowed, and Rust's thread needs the GIL to return them.
-            builder.body_text(outgoing.body.decode())
-        elif outgoing.body:
-            builder.body_bytes(outgoing.body)
-        elif outgoing.method in ("POST", "PUT", "PATCH"):
-            builder.header("content-length", "0")
-        if outgoing.deadline is not None:
-            # Nothing else can withdraw a request whose answer has not begun.
-            builder.timeout(duration(outgoing.deadline + _AFTER_DEADLINE))
-        # Any other limit holds chunks back until that many bytes have come.
-        return builder.streamed_read_buffer_limit(0).build_streamed()
+        return pool.requests.build(outgoing)
 
     def _take(self, request: StreamRequest, response: Response) -> None:
         self._opened = request

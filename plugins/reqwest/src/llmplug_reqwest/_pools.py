@@ -14,6 +14,7 @@ from pyreqwest.proxy import ProxyBuilder
 from llmplug import ConfigurationError
 from llmplug.plugin import OutgoingRequest
 from llmplug_reqwest._failures import causes
+from llmplug_reqwest._requests import Requests, duration
 
 MAX_CALLS_ON_A_LOOP = 1000
 
@@ -42,7 +43,7 @@ class Pool:
     """One client. Its connections close when it is dropped, each as soon as it is free."""
 
     def __init__(self, settings: Settings) -> None:
-        self.client = _client(settings)
+        self.requests = Requests(_client(settings))
         self.idle = 0
         """An estimate, since reqwest doesn't say whether a request's connection was used before."""
 
@@ -102,11 +103,6 @@ def _settings(
 def _rounded(seconds: float) -> timedelta:
     """Keep two digits, so that calls whose timeouts are computed still share connections."""
     return duration(float(f"{seconds:.2g}"))
-
-
-def duration(seconds: float) -> timedelta:
-    """Timers take no infinity."""
-    return timedelta(seconds=min(seconds, 1e8))
 
 
 def _dated(certificate: str, key: str) -> tuple[str, str, int]:
