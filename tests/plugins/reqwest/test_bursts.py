@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 
 import pytest
 
@@ -49,8 +48,8 @@ def test_the_end_of_a_burst_is_not_held_back_by_the_silence_after_it(connect, go
     assert raised.value.partial.text == "".join(WORDS)
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_yield"), reason="never spins")
-def test_a_stream_of_pairs_soon_stops_spinning(connect, go_on, monkeypatch):
+@pytest.mark.skipif(not Waiter.can_spin, reason="never spins")
+def test_a_stream_of_pairs_seldom_spins(connect, go_on, monkeypatch):
     spins, spin = itertools.count(), Waiter.spin
 
     def counted(self, until):

@@ -4,7 +4,6 @@ Its own blocking client waits inside Rust, where neither Ctrl-C nor a deadline c
 Its coroutines need very little of an event loop: a future, and a call when they can go on.
 """
 
-import os
 import queue
 import select
 import sys
@@ -21,8 +20,7 @@ T = TypeVar("T")
 PENDING: Any = object()
 """What `step` returns for a coroutine that has to wait."""
 
-# gevent takes a wait without a limit for a deadlock, since it can't see Rust's thread.
-_FOR_EVER = 1e6
+_LONGEST_WAIT = 1e6
 
 
 def step(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -39,7 +37,9 @@ def step(coroutine: Coroutine[Any, Any, T]) -> T:
 class Waiter:
     """Stands in for an event loop, for one coroutine at a time."""
 
-    can_spin = hasattr(os, "sched_yield")
+    # There, `select` needs a socket.
+    can_spin = sys.platform != "win32"
+    _for_ever: float | None = None
 
     def __init__(self) -> None:
         # Not an Event, whose lock Ctrl-C can leave held.
@@ -51,13 +51,16 @@ class Waiter:
             hub = sys.modules["gevent"].get_hub()
             self.call_soon_threadsafe = partial(hub.loop.run_callback_threadsafe, self._wakes.put)
             self.can_spin = False
+            # gevent takes a wait without a limit for a deadlock, since it can't see Rust's thread.
+            self._for_ever = _LONGEST_WAIT
 
     def run(self, coroutine: Coroutine[Any, Any, T], seconds: float | None = None) -> T:
         """Return the coroutine's result. It is dropped if that takes longer than `seconds`."""
-        end = None if seconds is None else time.monotonic() + min(seconds, _FOR_EVER)
+        end = None if seconds is None else time.monotonic() + min(seconds, _LONGEST_WAIT)
         try:
             while (result := on_loop(self, step, coroutine)) is PENDING:
-                self._wakes.get(True, _FOR_EVER if end is None else max(end - time.monotonic(), 0))
+                left = self._for_ever if end is None else max(end - time.monotonic(), 0)
+                self._wakes.get(True, left)
         except BaseException as error:
             coroutine.close()
             if isinstance(error, queue.Empty):
@@ -70,9 +73,8 @@ class Waiter:
         while self._wakes.empty():
             if time.perf_counter() > until:
                 return False
-            # Rust's thread needs the GIL, which the first frees, and perhaps this core too.
+            # This frees the GIL, which Rust's thread needs to wake us.
             select.select((), (), (), 0)
-            os.sched_yield()
         self._wakes.get()
         return True
 

@@ -24,11 +24,12 @@ _MAX_JOINED_BYTES = 64 * 1024
 _MAX_JOINED_CHUNKS = 256
 _WAITING_IN_A_BURST = 2
 
-# In seconds. Spinning is paid for from a credit, which grows by what each joined chunk saves. So a
-# stream without long bursts soon stops spinning.
+# In seconds. Spinning is paid for from a credit, which grows by what each joined chunk saves, so a
+# stream without long bursts seldom spins. Each read adds a little, so that it is tried again.
 _LONGEST_SPIN = 100e-6
 _SAVED_PER_CHUNK = 15e-6
-_MOST_CREDIT = 500e-6
+_ADDED_PER_READ = 5e-6
+_MOST_CREDIT = 1000e-6
 
 
 class Body:
@@ -68,32 +69,34 @@ class Body:
         except PyreqwestError as error:
             # What came before it is handed over first.
             self._error = error.with_traceback(None)
+        saved = _SAVED_PER_CHUNK * max(len(chunks) - _WAITING_IN_A_BURST, 0)
+        self._credit = min(self._credit + saved + _ADDED_PER_READ, _MOST_CREDIT)
         joined = b"".join(chunks)
         self.left = self.left and self.left - len(joined)
         return joined
 
     def _add_following(self, chunks: list[Bytes]) -> None:
-        size = len(chunks[0])
-        self._credit = min(self._credit, _MOST_CREDIT)
-        while size != self.left and size < _MAX_JOINED_BYTES and len(chunks) < _MAX_JOINED_CHUNKS:
-            reading = self._read_chunk()
-            try:
-                while (chunk := step(reading)) is PENDING:
-                    if len(chunks) < _WAITING_IN_A_BURST or not self._spin():
-                        return
-            finally:
-                # Even after Ctrl-C, since one that is waiting holds its reader's lock.
-                reading.close()
-            if chunk is None:
+        reading = self._read_on(chunks)
+        try:
+            while step(reading) is PENDING and self._spin(len(chunks)):
+                pass
+        finally:
+            # Even after Ctrl-C, since one that is waiting holds its reader's lock.
+            reading.close()
+
+    async def _read_on(self, chunks: list[Bytes]) -> None:
+        """This loop must be quicker than Rust's thread, which otherwise goes back to sleep."""
+        most = min(self.left, _MAX_JOINED_BYTES) if self.left > 0 else _MAX_JOINED_BYTES
+        size, read_chunk = len(chunks[0]), self._read_chunk
+        while size < most and len(chunks) < _MAX_JOINED_CHUNKS:
+            if (chunk := await read_chunk()) is None:
                 self.left = 0
                 return
             chunks.append(chunk)
             size += len(chunk)
-            if len(chunks) > _WAITING_IN_A_BURST:
-                self._credit += _SAVED_PER_CHUNK
 
-    def _spin(self) -> bool:
-        if self._credit <= 0 or not self._waiter.can_spin:
+    def _spin(self, joined: int) -> bool:
+        if joined < _WAITING_IN_A_BURST or self._credit <= 0 or not self._waiter.can_spin:
             return False
         began = time.perf_counter()
         woken = self._waiter.spin(began + _LONGEST_SPIN)
