@@ -19,6 +19,7 @@ Contract = dict[str, str]
 LAYERS = (
     *("plugin", "_clients", "_workflows", "_operations", "_calls", "_backends", "_transport"),
     *("_registry | _policy", "_wire", "_schema", "_runtime", "_contracts", "errors : _data"),
+    "_dataclass",
 )
 
 

@@ -45,10 +45,19 @@ def describe(each: Distribution) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
+class _Standard(griffe.Extension):
+    """Has griffe take the core's own `dataclass` for the standard one, whose fields it reads."""
+
+    def on_alias_instance(self, *, alias: griffe.Alias, **more: Any) -> None:
+        if alias.target_path == "llmplug._dataclass.dataclass":
+            alias.target_path = "dataclasses.dataclass"
+
+
 @functools.cache
 def _sources() -> Any:
     found = distributions.find().values()
-    loader = griffe.GriffeLoader(search_paths=[each.source.parent for each in found])
+    paths = [each.source.parent for each in found]
+    loader = griffe.GriffeLoader(search_paths=paths, extensions=griffe.load_extensions(_Standard))
     for each in found:
         loader.load(each.package, try_relative_path=False)
     return loader.modules_collection

@@ -160,8 +160,9 @@ class Encoded:
         self._wants_events = wants_events
         self._repaired = False
         self._options: dict[str, Any] = {}
-        for name in request.options.keys() & TRANSPORT_OPTIONS:
-            self._options[name] = request.options.pop(name)
+        for name in TRANSPORT_OPTIONS:
+            if name in request.options:
+                self._options[name] = request.options.pop(name)
         try:
             self.http = codec.encode(request)
             if request._edit_body and self.http.body is not None:

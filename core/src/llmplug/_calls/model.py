@@ -6,7 +6,7 @@ import copy
 import sys
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from llmplug._backends.base import Backend, Send
@@ -20,6 +20,7 @@ from llmplug._data.media import Document, Image
 from llmplug._data.messages import Message
 from llmplug._data.response import Adjustment
 from llmplug._data.tools import read_tools
+from llmplug._dataclass import dataclass
 from llmplug._policy.breaker import CircuitBreaker, Health
 from llmplug._policy.retry import DEFAULT_MAX_RETRIES, RetryPolicy
 from llmplug._registry import get_global_registry
@@ -198,8 +199,11 @@ class Model:
             for name in [name for name in request.options if name not in taken]:
                 request.drop(name, f"{request.provider} does not take it")
 
-    def fit_history(self, request: Request, messages: Sequence[Message]) -> None:
-        """What a person or a tool supplied is never left out, so media that can't go raises."""
+    def fit_history(self, request: Request, messages: Sequence[Message]) -> bool:
+        """Return whether a tool's result is sent.
+
+        What a person or a tool supplied is never left out, so media that can't go raises.
+        """
         for message in messages:
             if type(message.content) is not str and message.role != "assistant":
                 for part in message.content:
@@ -211,7 +215,7 @@ class Model:
                         self.require(ProviderCapability.AUDIO)
                     elif isinstance(part, Video):
                         self.require(ProviderCapability.VIDEO)
-        fit_history(request, messages, self.backend.rules, self.backend.origin)
+        return fit_history(request, messages, self.backend.rules, self.backend.origin)
 
     def require(self, need: ProviderCapability) -> None:
         """Raise unless the provider declares this, and name the installed providers that do."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, NamedTuple
 
 from llmplug._contracts.filters import StreamFilter
 from llmplug._data.messages import Message
 from llmplug._data.response import Attempt, LLMResponse
 from llmplug._data.tools import ToolDef
+from llmplug._dataclass import dataclass
 
 FIRST_TARGET_ONLY = frozenset({"extra_body", "extra_headers"})
 """Fallbacks don't get these options, which are specific to a provider and may hold its keys."""

@@ -3,12 +3,13 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 from typing import Any
 
 from llmplug._data.messages import Message
 from llmplug._data.response import LLMResponse
+from llmplug._dataclass import dataclass
 
 
 class ProviderCapability(Enum):

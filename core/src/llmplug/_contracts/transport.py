@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from llmplug._dataclass import dataclass
 
 Failure: TypeAlias = Literal[
     "connect", "certificate", "connect_timeout", "busy", "silence", "stale", "broken"

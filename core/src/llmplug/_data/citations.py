@@ -7,10 +7,11 @@ conversation needs no new format.
 import dataclasses
 import zlib
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, TypeGuard
 
 from llmplug._data.parts import Opaque
+from llmplug._dataclass import dataclass
 
 _ORIGIN = "llmplug:citations"
 

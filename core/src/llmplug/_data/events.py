@@ -1,7 +1,6 @@
 """What a stream yields. Later versions may add kinds, so ignore those you don't know."""
 
 import dataclasses
-from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias, cast
 
 from llmplug._data.jsontext import to_json
@@ -9,6 +8,7 @@ from llmplug._data.messages import Message
 from llmplug._data.parts import InvalidToolCall, Part, ToolCall
 from llmplug._data.response import LLMResponse
 from llmplug._data.storage import saved_message, saved_part
+from llmplug._dataclass import dataclass
 
 
 class _Event:

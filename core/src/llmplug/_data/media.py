@@ -5,10 +5,11 @@ import binascii
 import codecs
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, Self, TypeAlias
 
 from llmplug._data.surrogates import repaired
+from llmplug._dataclass import dataclass
 from llmplug.errors import InvalidRequestError
 
 MAX_MEDIA_BYTES = 50 * 2**20

@@ -1,11 +1,12 @@
 """One turn of a conversation, as callers hold it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeAlias
 
 from llmplug._data.citations import Citation, citations_in
 from llmplug._data.parts import AsPart, Text
+from llmplug._dataclass import dataclass
 
 
 @dataclass(slots=True)

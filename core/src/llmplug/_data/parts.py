@@ -4,11 +4,12 @@ A part from a reply may carry `native`: JSON that only its issuer understands, s
 signature. `origin` names that issuer, and `native` is sent to no one else.
 """
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import Any, TypeAlias
 
 from llmplug._data.audio_video import Attachment
 from llmplug._data.spelling import either
+from llmplug._dataclass import dataclass
 
 Native: TypeAlias = dict[str, Any]
 

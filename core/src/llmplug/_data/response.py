@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Generic
 
@@ -11,6 +11,7 @@ from llmplug._data.media import Image
 from llmplug._data.messages import Message
 from llmplug._data.parts import AsPart, InvalidToolCall, Part, Reasoning, Text, ToolCall
 from llmplug._data.spelling import either
+from llmplug._dataclass import dataclass
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

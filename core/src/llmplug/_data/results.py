@@ -1,7 +1,7 @@
 """What the tool loop, `embed` and other operations return."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Generic, TypeAlias
 
 from llmplug._data.audio_video import Audio
@@ -9,6 +9,7 @@ from llmplug._data.events import ToolCallResult
 from llmplug._data.messages import Message
 from llmplug._data.parts import ToolCall
 from llmplug._data.response import Adjustment, Attempt, LLMResponse, OutputT
+from llmplug._dataclass import dataclass
 
 
 @dataclass(slots=True, kw_only=True)

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from llmplug._data.spelling import suggestion
+from llmplug._dataclass import dataclass
 from llmplug.errors import InvalidRequestError
 
 

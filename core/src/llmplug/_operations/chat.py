@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from llmplug._backends.base import Send
@@ -19,13 +17,12 @@ from llmplug._data.messages import Messages
 from llmplug._data.response import Adjustment, LLMResponse
 from llmplug._data.tooling.provider_tools import ProviderTool
 from llmplug._data.tools import Tools, read_tools
+from llmplug._dataclass import dataclass
 from llmplug._wire.request import Request
 from llmplug.errors import ConfigurationError, InvalidRequestError
 
 if TYPE_CHECKING:
     from llmplug._wire.fitting.output import OutputCheck
-
-_role_of = attrgetter("role")
 
 
 class Chat(Operation[LLMResponse]):
@@ -57,8 +54,8 @@ class Checks:
 def fit_chat(request: Request, call: Call, model: Model) -> Checks | None:
     if request.tools:
         _set_provider_tools_apart(request, model)
-    model.fit_history(request, call.messages)
-    if request.tools or "tool" in map(_role_of, request.turns):
+    has_results = model.fit_history(request, call.messages)
+    if request.tools or has_results:
         model.require(ProviderCapability.TOOLS)
     tools, output = model.tool_schemas.fit(request) if request.tools else None, None
     wanted = call.options.get("output", model.target.defaults.get("output"))
@@ -102,7 +99,7 @@ def chat(
     read = list(notes)
     try:
         definitions = read_tools(tools) if tools else []
-        if not isinstance(system_prompt, str | None):
+        if system_prompt is not None and not isinstance(system_prompt, str):
             raise InvalidRequestError("system_prompt must be a str.")
         call = Call(
             kind=operation.kind,

@@ -1,7 +1,6 @@
 """Remembers which of a client's targets are failing."""
 
-from dataclasses import dataclass
-
+from llmplug._dataclass import dataclass
 from llmplug._runtime.process import ProcessLock
 from llmplug._wire.options import check_count, check_seconds
 

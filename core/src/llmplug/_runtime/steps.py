@@ -13,16 +13,19 @@ only code that knows which way a call is being run. For example:
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
 
-class Step(NamedTuple):
+class Step:
     """One piece of I/O, in both its forms."""
 
-    run: Callable[[], Any]
-    arun: Callable[[], Awaitable[Any]]
+    __slots__ = ("arun", "run")
+
+    def __init__(self, run: Callable[[], Any], arun: Callable[[], Awaitable[Any]]) -> None:
+        self.run = run
+        self.arun = arun
 
 
 Steps: TypeAlias = Generator[Step | list[Any], Any, T]

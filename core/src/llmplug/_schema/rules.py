@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 
+# The standard decorator, since every client compares these.
 @dataclass(slots=True, frozen=True, kw_only=True)
 class SchemaRules:
     """The subset of JSON Schema that a provider accepts. The defaults accept any schema.

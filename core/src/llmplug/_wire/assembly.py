@@ -1,8 +1,6 @@
 """The one place where a reply is put together, whether it came whole or in pieces."""
 
 import base64
-from collections import defaultdict
-from operator import attrgetter
 from typing import Any, Literal
 
 from llmplug._data.citations import Citation
@@ -29,7 +27,6 @@ from llmplug._wire.request import Request
 from llmplug._wire.sizes import MAX_PARTS, too_many
 
 _Kind = Literal["text", "reasoning", "call", "opaque", "image"]
-_text_of = attrgetter("text")
 
 
 class PartBuilder:
@@ -269,7 +266,7 @@ class ReplyBuilder:
         `reason` is "stop", "length", "tool_calls", "content_filter" or "other", and `native` is the
         provider's own word. "stop" becomes "tool_calls" if the reply has a tool call.
         """
-        if reason not in FINISH_REASONS or not isinstance(native, str | None):
+        if reason not in FINISH_REASONS or not (native is None or isinstance(native, str)):
             raise ValueError(f"{reason!r} ({native!r}) is not a finish reason")
         self.finish_reason, self._native_reason = reason, native or None
 
@@ -371,28 +368,36 @@ class Assembler(ReplyBuilder):
     def build(self, *, complete: bool = True) -> LLMResponse:
         """Make the response. In one that isn't complete, no call is runnable."""
         reason = self.finish_reason if complete else None
-        parts: list[Any] = []
-        by_type: dict[type, list[Any]] = defaultdict(list)
+        parts: list[Part] = []
+        texts, thoughts, calls, invalid = [], [], [], []
         for draft in self.parts:
-            if part := self._built(draft, reason):
-                parts.append(part)
-                by_type[type(part)].append(part)
+            if (part := self._built(draft, reason)) is None:
+                continue
+            parts.append(part)
+            if type(part) is Text:
+                texts.append(part.text)
+            elif type(part) is Reasoning:
+                thoughts.append(part.text)
+            elif type(part) is ToolCall:
+                calls.append(part)
+            elif type(part) is InvalidToolCall:
+                invalid.append(part)
         if reason == "stop" and self._call_ids:
             reason = "tool_calls"
         return LLMResponse(
-            "".join(map(_text_of, by_type[Text])),
-            by_type[ToolCall],
+            "".join(texts),
+            calls,
             self.model if self.model and isinstance(self.model, str) else self.request.model,
             provider=self.request.provider,
             finish_reason=reason or "other",
             native_finish_reason=self._native_reason,
             usage=self._total_usage(),
-            reasoning="".join(map(_text_of, by_type[Reasoning])),
-            invalid_tool_calls=by_type[InvalidToolCall],
+            reasoning="".join(thoughts),
+            invalid_tool_calls=invalid,
             request_id=str(self.request_id or ""),
             metadata=self.metadata,
             parts=parts,
-            adjustments=dict.fromkeys(self._adjustments),
+            adjustments=self._adjustments and dict.fromkeys(self._adjustments),
             raw=self.raw,
             citations=placed(self._citations, self.parts) if self._citations else (),
         )

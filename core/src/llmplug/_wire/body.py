@@ -9,11 +9,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 from llmplug._data.audio_video import Attachment
 from llmplug._data.jsontext import ENCODER_SETTINGS, from_json, to_json, to_utf8
+from llmplug._dataclass import dataclass
 from llmplug._wire.request import BodyPart, HTTPRequest
 from llmplug._wire.sizes import MAX_JSON_VALUES, check_values
 from llmplug.errors import IncompleteResponseError, ProviderError

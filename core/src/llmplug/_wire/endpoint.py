@@ -1,10 +1,11 @@
 """A provider's URL, key and settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from llmplug._dataclass import dataclass
 from llmplug.errors import ConfigurationError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}

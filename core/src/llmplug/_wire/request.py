@@ -1,13 +1,14 @@
 """A call as a dialect receives it, and the HTTP request that the dialect makes of it."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import IO, Any
 
 from llmplug._data.media import Document, Image
 from llmplug._data.parts import Text
 from llmplug._data.response import Adjustment
 from llmplug._data.tools import ToolDef
+from llmplug._dataclass import dataclass
 from llmplug._wire.options import REASONING_LEVELS
 from llmplug.errors import ConfigurationError
 

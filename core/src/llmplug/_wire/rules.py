@@ -1,7 +1,8 @@
 """What a provider accepts in a conversation."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from llmplug._dataclass import dataclass
 
 
 @dataclass(slots=True, frozen=True, kw_only=True)

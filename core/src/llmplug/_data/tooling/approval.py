@@ -1,6 +1,6 @@
 """What an `approve` function may answer, besides True and False."""
 
-from dataclasses import dataclass
+from llmplug._dataclass import dataclass
 
 
 @dataclass(slots=True, frozen=True)

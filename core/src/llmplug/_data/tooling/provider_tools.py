@@ -1,9 +1,9 @@
 """Tools that the provider runs itself, while it answers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from llmplug._data.tools import ToolDef
+from llmplug._dataclass import dataclass
 
 
 class ProviderTool(ToolDef):

@@ -24,9 +24,11 @@ _OPENING = "(The conversation begins.)"
 
 def fit_history(
     request: Request, messages: Sequence[Message], rules: HistoryRules, origin: str
-) -> None:
-    """Fill `request.turns`, and add the system messages to `request.system`."""
-    _Fitting(request, messages, rules, origin).run()
+) -> bool:
+    """Fill `request.turns` and `request.system`, and return whether a turn holds tools' results."""
+    fitting = _Fitting(request, messages, rules, origin)
+    fitting.run()
+    return fitting.has_results
 
 
 class _Fitting:
@@ -42,6 +44,7 @@ class _Fitting:
         self.turns = request.turns
         self.system = [request.system] if request.system else []
         self.pairs: dict[int, list[Pair]] = {}
+        self.has_results = False
 
     def run(self) -> None:
         turns, last_role, paired = self.turns, "", False
@@ -250,6 +253,7 @@ class _Fitting:
                 self.note(pair.result, "moved", "a tool result must follow its call, in order")
             expected += 1
         self.turns.append(Turn("tool", results))
+        self.has_results = True
         if moved:
             self.turns.append(Turn("user", moved))
 

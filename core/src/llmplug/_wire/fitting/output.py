@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from llmplug._data.jsontext import from_finite_json
 from llmplug._data.parts import Text
 from llmplug._data.response import LLMResponse
+from llmplug._dataclass import dataclass
 from llmplug._schema.fitting import Fitted, fit_schema
 from llmplug._schema.reading import CONSTRAINTS, SchemaSet, copy_schema, read_schema
 from llmplug._schema.restoring import restore

@@ -3,10 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from llmplug._data.messages import Message
 from llmplug._data.parts import InvalidToolCall, ToolCall
+from llmplug._dataclass import dataclass
 from llmplug._wire.rules import HistoryRules
 from llmplug.errors import InvalidRequestError
 
