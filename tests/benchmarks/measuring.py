@@ -13,7 +13,10 @@ from benchmarks import work
 from benchmarks.field import ENTRIES
 from benchmarks.worker import check
 
-ROUNDS = {"start": 9, "short": 15, "long": 15, "chunk": 9, "paced": 5, "at_once": 3}
+ROUNDS = {"start": 21, "short": 11, "long": 11, "chunk": 5, "paced": 1, "at_once": 3}
+# The rounds of each CPU measure are repeated in this many processes, since a process can be a few
+# percent faster or slower than another for its whole life.
+PROCESSES = 3
 MORE_PLUGINS = 50
 
 _TESTS = str(Path(__file__).parents[1])
@@ -72,6 +75,14 @@ class Bench:
             result = self.first_reply(entry)
             for name in ("start", "mb"):
                 samples[entry][name].append(result[name])
+        for _ in range(PROCESSES):
+            self._measure_cpu(entries, samples)
+        for entry in _rounds("at_once", entries):
+            with self._run(entry, "worker") as worker:
+                samples[entry]["at_once"].append(_ask(worker, "at_once"))
+        return samples
+
+    def _measure_cpu(self, entries, samples):
         with contextlib.ExitStack() as stack:
             workers = {entry: stack.enter_context(self._run(entry, "worker")) for entry in entries}
             for name in ("short", "long", "chunk", "paced"):
@@ -79,10 +90,6 @@ class Bench:
                     _ask(workers[entry], name)
                 for entry in _rounds(name, entries):
                     samples[entry][name].append(_ask(workers[entry], name))
-        for entry in _rounds("at_once", entries):
-            with self._run(entry, "worker") as worker:
-                samples[entry]["at_once"].append(_ask(worker, "at_once"))
-        return samples
 
     def scaling(self, entry):
         with _start(self._python(entry), "scaling", self.url, *entry.arguments) as process:
