@@ -43,6 +43,23 @@ def test_httpx_is_never_imported_nor_asyncio_until_it_is_used(server):
     assert (done.stdout.split(), done.stderr) == (["Hi", "Hi", "Hi", "['pyreqwest']"], "")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+@pytest.mark.parametrize(("eager", "claims_a_gib"), [(None, False), ("1", True)])
+def test_the_allocator_takes_little_memory_unless_the_user_says(server, eager, claims_a_gib):
+    server.play(either())
+    program = f"""if True:
+        import os, llmplug
+        llmplug.Client("openai-chat:m", base_url={server.url!r}).chat("?")
+        print(open("/proc/self/status").read().split("VmData:")[1].split()[0], flush=True)
+        os.system("echo ${{MIMALLOC_ARENA_EAGER_COMMIT-None}}")
+    """
+    environment = {name: value for name, value in os.environ.items() if "MIMALLOC" not in name}
+    environment |= {"MIMALLOC_ARENA_EAGER_COMMIT": eager} if eager else {}
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True, env=environment)
+    kib, inherited = printed.split()
+    assert (int(kib) > 1024 * 1024, inherited) == (claims_a_gib, str(eager))
+
+
 def test_whole_streamed_and_failed_calls_share_one_connection(connect, server):
     server.play(Reply("wrong", 400), either())
     llm = connect("openai-chat:m", base_url=server.url)
