@@ -223,6 +223,7 @@ class RunningCall:
         self._model, self._current = prepared.model, prepared
         self._streamed = self._filtered = None
         reply = self._reply = Assembler(prepared.request, prepared.model.backend.origin)
+        reply.timestamp = self._timestamp
         if self.asked.stream and (self.wants_part_ends or self.filters):
             reply.announce_part_ends()
         deadline = self.deadline

@@ -110,10 +110,19 @@ async def aiterate(steps: Steps[T], results: list[T]) -> AsyncGenerator[Any, Non
 
 
 def run(steps: Steps[T]) -> T:
-    results: list[T] = []
-    for _ in iterate(steps, results):
-        pass
-    return results[0]
+    """The same as `iterate`, but it returns the result and drops the events."""
+    resume: Callable[[Any], Any] = steps.send
+    value: Any = None
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            resume, value = steps.send, None if isinstance(step, list) else step.run()
+        except BaseException as error:
+            resume, value = steps.throw, error
 
 
 async def arun(steps: Steps[T]) -> T:

@@ -1,6 +1,7 @@
 """The one place where a reply is put together, whether it came whole or in pieces."""
 
 import base64
+from datetime import datetime
 from typing import Any, Literal
 
 from llmplug._data.citations import Citation
@@ -298,6 +299,9 @@ class Assembler(ReplyBuilder):
 
     wants_events = True
 
+    timestamp: datetime | None = None
+    """When the call began."""
+
     def announce_part_ends(self) -> None:
         """End a part when the next begins. Calls and the last part are ended with the reply."""
         self._part_ends = True
@@ -399,6 +403,7 @@ class Assembler(ReplyBuilder):
             parts=parts,
             adjustments=self._adjustments and dict.fromkeys(self._adjustments),
             raw=self.raw,
+            timestamp=self.timestamp,
             citations=placed(self._citations, self.parts) if self._citations else (),
         )
 

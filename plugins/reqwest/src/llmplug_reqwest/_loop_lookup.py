@@ -5,6 +5,7 @@ up `asyncio.get_running_loop` once, at the first wait of any of them, and keep i
 is not loaded and there is no other thread to be misled, they are given ours, for that one step.
 """
 
+import functools
 import sys
 import threading
 from collections.abc import Callable
@@ -25,9 +26,7 @@ class _Lookup(threading.local):
         _Lookup.was_taken = True
         if self.loop is not None:
             return self.loop
-        import asyncio
-
-        return asyncio.get_running_loop()
+        return _asyncio().get_running_loop()
 
 
 _lookup = _Lookup()
@@ -37,8 +36,7 @@ def on_loop(loop: Any, function: Callable[[A], T], argument: A) -> T:
     """Call the function, with `loop` as the event loop of the coroutines that it runs."""
     if _Lookup.was_taken or ("asyncio" not in sys.modules and threading.active_count() == 1):
         return _with_our_lookup(loop, function, argument)
-    import asyncio
-
+    asyncio = _asyncio()
     # A notebook makes blocking calls from inside a running loop.
     outer = asyncio._get_running_loop()
     try:
@@ -46,6 +44,13 @@ def on_loop(loop: Any, function: Callable[[A], T], argument: A) -> T:
         return function(argument)
     finally:
         asyncio._set_running_loop(outer)
+
+
+@functools.cache
+def _asyncio() -> Any:
+    import asyncio
+
+    return asyncio
 
 
 def _with_our_lookup(loop: Any, function: Callable[[A], T], argument: A) -> T:

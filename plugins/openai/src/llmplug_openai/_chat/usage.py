@@ -11,7 +11,8 @@ _CACHE_READ = (
     *("cache_read_input_tokens", "cache_read_tokens"),
 )
 _CACHE_WRITE = ("cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens")
-_CACHE_NAMES = frozenset({*_CACHE_READ, *_CACHE_WRITE})
+_REASONING = ("reasoning_tokens",)
+_DETAILS = frozenset({*_CACHE_READ, *_CACHE_WRITE, *_REASONING})
 _OF_ANTHROPIC = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -24,21 +25,22 @@ def read_usage(reply: ReplyBuilder, usage: Any) -> None:
     reply.metadata["usage"] = usage
 
     prompt, completion = _first(_PROMPT, usage), _first(_COMPLETION, usage)
-    of_prompt = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
-    of_output = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
+    of_prompt = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    of_output = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
     total = _first(("total_tokens",), usage)
-    reasoning = _first(("reasoning_tokens",), of_output, usage)
-    if _CACHE_NAMES.isdisjoint(usage):
-        read, written = _first(_CACHE_READ, of_prompt), _first(_CACHE_WRITE, of_prompt)
-    else:
-        places = of_prompt, usage
-        read, written = _first(_CACHE_READ, *places), _first(_CACHE_WRITE, *places)
+    reasoning = _first(_REASONING, of_output) if of_output else 0
+    read = _first(_CACHE_READ, of_prompt) if of_prompt else 0
+    written = _first(_CACHE_WRITE, of_prompt) if of_prompt else 0
+    if not _DETAILS.isdisjoint(usage):
+        # Some hosts put the details beside the totals.
+        reasoning = reasoning or _first(_REASONING, usage)
+        read, written = read or _first(_CACHE_READ, usage), written or _first(_CACHE_WRITE, usage)
         # Anthropic's counts leave the cache out of the prompt, and a gateway may pass them on.
         cached = sum(_first((name,), usage) for name in _OF_ANTHROPIC)
         if cached > prompt or (cached and cached == total - prompt - completion):
             prompt += cached
     # Some hosts count reasoning only in the total.
-    uncounted = max(total - prompt - completion, 0)
+    uncounted = total - prompt - completion if total > prompt + completion else 0
     if not prompt:
         prompt, uncounted = uncounted, 0
     reply.set_usage(
@@ -50,12 +52,11 @@ def read_usage(reply: ReplyBuilder, usage: Any) -> None:
     )
 
 
-def _first(names: tuple[str, ...], *places: Any) -> Any:
-    for place in places:
-        for name in names if place else ():
-            if count := place.get(name):
-                if isinstance(count, str) and count.isdecimal():
-                    return int(count)
-                # Some servers write -1 for a count that they don't have.
-                return 0 if count == -1 else count
+def _first(names: tuple[str, ...], counts: Any) -> Any:
+    for name in names:
+        if count := counts.get(name):
+            if type(count) is str and count.isdecimal():
+                return int(count)
+            # Some servers write -1 for a count that they don't have.
+            return 0 if count == -1 else count
     return 0
