@@ -52,6 +52,8 @@ ENTRIES = (
     _ours("Gemini", "gemini:gemini-2.5-flash"),
     Entry("Gemini", "google-genai", "google-genai", "gemini_sdk"),
 )
+CLOSE = ENTRIES[:3]
+"""llmplug on each transport, and bare httpx."""
 
 
 def install(folder, environments):

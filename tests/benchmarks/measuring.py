@@ -10,13 +10,15 @@ import time
 from pathlib import Path
 
 from benchmarks import work
-from benchmarks.field import ENTRIES
+from benchmarks.field import CLOSE, ENTRIES
 from benchmarks.worker import check
 
-ROUNDS = {"start": 21, "short": 11, "long": 11, "chunk": 5, "paced": 1, "at_once": 3}
+ROUNDS = {"start": 21, "short": 7, "long": 7, "chunk": 3, "paced": 1, "at_once": 3}
 # The rounds of each CPU measure are repeated in this many processes, since a process can be a few
 # percent faster or slower than another for its whole life.
 PROCESSES = 3
+# Each is followed by this many more for the contenders whose figures are close.
+MORE_WHEN_CLOSE = 5
 MORE_PLUGINS = 50
 
 _TESTS = str(Path(__file__).parents[1])
@@ -66,18 +68,20 @@ class Bench:
         check(result["text"], work.answer(1, 0, "Hello"))
         return result
 
-    def compare(self, entries=ENTRIES):
+    def compare(self):
         """Return each round's figure for each measure, by entry."""
-        samples = {entry: {name: [] for name in (*ROUNDS, "mb")} for entry in entries}
-        for entry in entries:
+        samples = {entry: {name: [] for name in (*ROUNDS, "mb")} for entry in ENTRIES}
+        for entry in ENTRIES:
             self.first_reply(entry)
-        for entry in _rounds("start", entries):
+        for entry in _rounds("start", ENTRIES):
             result = self.first_reply(entry)
             for name in ("start", "mb"):
                 samples[entry][name].append(result[name])
         for _ in range(PROCESSES):
-            self._measure_cpu(entries, samples)
-        for entry in _rounds("at_once", entries):
+            self._measure_cpu(ENTRIES, samples)
+            for _ in range(MORE_WHEN_CLOSE):
+                self._measure_cpu(CLOSE, samples)
+        for entry in _rounds("at_once", ENTRIES):
             with self._run(entry, "worker") as worker:
                 samples[entry]["at_once"].append(_ask(worker, "at_once"))
         return samples
