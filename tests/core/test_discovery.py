@@ -109,9 +109,10 @@ def test_a_package_in_two_folders_is_found_in_the_first(site, tmp_path):
     older = tmp_path / "older" / "acme_llm-1.0.dist-info"
     older.mkdir(parents=True)
     (older / "METADATA").write_text("Name: acme-llm\nVersion: 1.0\n")
-    (older / "entry_points.txt").write_text("[llmplug.providers]\nacme = gone\n")
+    (older / "entry_points.txt").write_text("[llmplug.providers]\nacme = gone\nold = gone\n")
     later = f"import sys; sys.path.append({str(older.parent)!r})"
     assert site.run(later + ASK.format("acme:m")) == "from acme_llm"
+    assert "Unknown provider 'old'" in site.run(later + ASK.format("old:m"))
 
 
 def test_a_plugin_in_a_zip_file_is_found(site, tmp_path):

@@ -18,7 +18,7 @@ from llmplug._data.spelling import suggestion
 from llmplug.errors import ConfigurationError
 
 if TYPE_CHECKING:
-    from importlib_metadata import EntryPoint
+    from importlib_metadata import Distribution, EntryPoint
 
 T = TypeVar("T")
 KeySource = Callable[[str, str | None, bool, bool], str | None]
@@ -141,12 +141,13 @@ def _scan(group: str) -> dict[str, list[EntryPoint]]:
     found: dict[str, list[EntryPoint]] = {}
     # `entry_points()` would import zipfile, to open the python3.zip that is listed but never there.
     path = [each for each in sys.path if os.path.exists(each or ".")]
+    packages: dict[str, Distribution] = {}
     for package in importlib_metadata.distributions(path=path):
+        # One that is installed twice is imported from the first place. `name` is slow to read.
+        packages.setdefault(getattr(package, "_normalized_name", None) or package.name, package)
+    for package in packages.values():
         for entry in package.entry_points.select(group=group):
-            claims = found.setdefault(entry.name, [])
-            # A package that is installed twice is imported from the first place.
-            if not claims or package.name not in _distributions(claims):
-                claims.append(entry)
+            found.setdefault(entry.name, []).append(entry)
     return found
 
 
