@@ -24,6 +24,8 @@ _PIECE_BYTES = 48 * 1024
 # Much deeper, and C would overflow its stack before it reached the recursion limit.
 _SAFE_DEPTH = 1000
 _MAX_REMEMBERED_BYTES = 256 * 1024
+# The encoder holds a string for every token until it ends, which is several times the JSON's size.
+_ITEMS_AT_ONCE = 256
 # Looking for cycles takes a quarter of the time, and the recursion limit finds them too.
 _unchecked = json.JSONEncoder(check_circular=False, **ENCODER_SETTINGS)
 
@@ -85,7 +87,7 @@ def _quoted(name: str) -> str:
 def _json(body: dict[str, Any]) -> bytes:
     if sys.getrecursionlimit() <= _SAFE_DEPTH:
         try:
-            return to_utf8(_plain_json(body))
+            return _plain_json(body)
         except (TypeError, RecursionError):
             # It holds media, or a mistake that the full encoder names.
             pass
@@ -108,14 +110,33 @@ def _json(body: dict[str, Any]) -> bytes:
     return _filled(outline.split(mark.encode()), held) if held else outline
 
 
-def _plain_json(body: dict[str, Any]) -> str:
-    """An application sends the same tools with every call, so their JSON is remembered."""
-    if type(body) is not dict or "tools" not in body or not (tools := _exact(body["tools"])):
-        return _unchecked.encode(body)
-    fields, at = list(body.items()), list(body).index("tools")
-    before = _unchecked.encode(dict(fields[:at]))[1:-1]
-    after = _unchecked.encode(dict(fields[at + 1 :]))[1:-1]
-    return "{" + ",".join(filter(None, (before, _tools_field(tools), after))) + "}"
+def _plain_json(body: dict[str, Any]) -> bytes:
+    for name, value in body.items() if type(body) is dict else ():
+        if name == "tools" or (type(value) is list and len(value) > _ITEMS_AT_ONCE):
+            pieces = [piece for field in body.items() for piece in _pieces(*field)]
+            pieces[0] = b"{" + pieces[0]
+            pieces[-1] += b"}"
+            return b",".join(pieces)
+    return to_utf8(_unchecked.encode(body))
+
+
+def _pieces(name: str, value: Any) -> list[bytes]:
+    """Return one field's JSON, in pieces to be joined by commas."""
+    # An application sends the same tools with every call, so their JSON is remembered.
+    if name == "tools" and (exact := _exact(value)):
+        return [_tools_field(exact)]
+    if type(value) is not list or len(value) <= _ITEMS_AT_ONCE:
+        return [_inside({name: value})]
+    starts = range(_ITEMS_AT_ONCE, len(value), _ITEMS_AT_ONCE)
+    pieces = [_inside({name: value[:_ITEMS_AT_ONCE]}).removesuffix(b"]")]
+    pieces += [_inside(value[start : start + _ITEMS_AT_ONCE]) for start in starts]
+    pieces[-1] += b"]"
+    return pieces
+
+
+def _inside(value: dict[str, Any] | list[Any]) -> bytes:
+    """Return the JSON without its outer braces or brackets."""
+    return to_utf8(_unchecked.encode(value)[1:-1])
 
 
 def _exact(value: Any) -> bytes | None:
@@ -128,8 +149,8 @@ def _exact(value: Any) -> bytes | None:
 
 
 @functools.lru_cache(maxsize=16)
-def _tools_field(exact: bytes) -> str:
-    return f'"tools":{_unchecked.encode(marshal.loads(exact))}'
+def _tools_field(exact: bytes) -> bytes:
+    return _inside({"tools": marshal.loads(exact)})
 
 
 def _filled(around: list[bytes], held: list[bytes]) -> bytes:
