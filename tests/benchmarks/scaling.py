@@ -11,7 +11,8 @@ from benchmarks.contenders.ours import Contender
 from benchmarks.worker import check
 from llmplug import Document
 
-_ROUNDS = 15
+_FEWEST_ROUNDS = 15
+_SECONDS_OF_ROUNDS = 10
 
 
 def history(llm, size):
@@ -56,7 +57,9 @@ def cpu_seconds(call, wanted, count):
 
 def growth(small, large):
     # Both samples of a round take about as long, so a busy moment is as likely to hit either.
-    times = [cpu_seconds(*large, 1) / cpu_seconds(*small, 10) for _ in range(_ROUNDS)]
+    times, end = [], time.monotonic() + _SECONDS_OF_ROUNDS
+    while len(times) < _FEWEST_ROUNDS or time.monotonic() < end:
+        times.append(cpu_seconds(*large, 1) / cpu_seconds(*small, 10))
     return {"time": statistics.median(times), "memory": peak_bytes(*large) / peak_bytes(*small)}
 
 
