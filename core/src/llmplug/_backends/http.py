@@ -296,7 +296,7 @@ class Encoded:
         follow_ups = failures = 0
         while follow_ups <= MAX_FOLLOW_UPS:
             decoder, size = make_decoder(backend.dialect, reply), follow_ups and reply.size
-            reading = functools.partial(read, decoder=decoder, reply=reply)
+            reading = functools.partial(read, decoder, reply)
             try:
                 raw = yield from backend.sender.send(
                     http, body, self._options, deadline, reading, repeat_after_silence=not is_long

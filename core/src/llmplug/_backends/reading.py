@@ -89,14 +89,14 @@ def decode_whole(data: Any, decoder: Decoder, reply: Assembler) -> None:
         raise IncompleteResponseError("The reply holds no finished answer.")
 
 
-def read_whole(exchange: CheckedExchange, decoder: Decoder, reply: Assembler) -> Steps[Any]:
+def read_whole(decoder: Decoder, reply: Assembler, exchange: CheckedExchange) -> Steps[Any]:
     data = parse_body((yield from read_all(exchange)), exchange.headers)
     decode_whole(data, decoder, reply)
     reply.request_id = request_id(decoder.dialect, exchange) or reply.request_id
     return data
 
 
-def read_stream(exchange: CheckedExchange, decoder: Decoder, reply: Assembler) -> Steps[None]:
+def read_stream(decoder: Decoder, reply: Assembler, exchange: CheckedExchange) -> Steps[None]:
     failure: LLMError | None = None
     try:
         yield from _read_frames(exchange, decoder, reply)

@@ -212,6 +212,7 @@ class CheckedExchange:
 
     repeat_after_silence = True
     log: WireLog | None = None
+    _is_compressed = False
 
     def __init__(
         self, transport: Transport, request: OutgoingRequest, host: str, deadline: Deadline | None
@@ -254,11 +255,10 @@ class CheckedExchange:
 
         `framer` is a stream's, so that it can be logged as it arrives.
         """
-        return self.log.watching(self._reading(), framer) if self.log else self._reading()
+        read = self._inflating() if self._is_compressed else Step(self._read, self._aread)
+        return self.log.watching(read, framer) if self.log else read
 
-    def _reading(self) -> Step:
-        if self.headers.get("content-encoding", "").lower() not in ("gzip", "deflate"):
-            return Step(self._read, self._aread)
+    def _inflating(self) -> Step:
         pieces, apieces = inflated(iter(self._read, None)), ainflated(self._achunks())
         return Step(lambda: next(pieces, None), lambda: anext(apieces, None))
 
@@ -304,9 +304,13 @@ class CheckedExchange:
         self.status, self.headers, self._opened = self._inner.status, self._inner.headers, True
         if self.log:
             self.log.reply(self.status, self.headers, self.secrets(fresh=True))
-        encoding = self.headers.get("content-encoding", "").lower()
-        if "," in encoding or encoding in ("br", "zstd"):
-            raise ProviderError(f"The reply is encoded as {encoding!r}, which was not asked for.")
+        if encoding := self.headers.get("content-encoding"):
+            encoding = encoding.lower()
+            self._is_compressed = encoding in ("gzip", "deflate")
+            if "," in encoding or encoding in ("br", "zstd"):
+                raise ProviderError(
+                    f"The reply is encoded as {encoding!r}, which was not asked for."
+                )
 
     def _failure(self, error: TransportError) -> LLMError:
         if self._deadline is not None and not self._deadline.left():

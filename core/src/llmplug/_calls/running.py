@@ -245,7 +245,8 @@ class RunningCall:
         assert self._current is not None
         request = self._current.request
         # A dialect may have repaired the request since it was prepared.
-        self._model.warn(request.adjustments)
+        if request.adjustments:
+            self._model.warn(request.adjustments)
         result.provider = result.provider or request.provider
         result.model = result.model or request.model
         result.adjustments = request.adjustments + result.adjustments

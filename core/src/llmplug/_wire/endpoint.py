@@ -51,6 +51,8 @@ class Endpoint:
 
         Any query in `base_url` is kept. `path` isn't escaped, so quote any user text in it first.
         """
+        if not query and "?" not in self.base_url:
+            return self.base_url.rstrip("/") + path
         base, _, own_query = self.base_url.partition("?")
         if query:
             added = urlencode({name: value for name, value in query.items() if value is not None})
