@@ -18,7 +18,7 @@ from llmplug._data.spelling import suggestion
 from llmplug.errors import ConfigurationError
 
 if TYPE_CHECKING:
-    from importlib_metadata import Distribution, EntryPoint
+    from importlib_metadata import EntryPoint
 
 T = TypeVar("T")
 KeySource = Callable[[str, str | None, bool, bool], str | None]
@@ -141,7 +141,7 @@ def _scan(group: str) -> dict[str, list[EntryPoint]]:
     found: dict[str, list[EntryPoint]] = {}
     # `entry_points()` would import zipfile, to open the python3.zip that is listed but never there.
     path = [each for each in sys.path if os.path.exists(each or ".")]
-    packages: dict[str, Distribution] = {}
+    packages: dict[str, Any] = {}
     for package in importlib_metadata.distributions(path=path):
         # One that is installed twice is imported from the first place. `name` is slow to read.
         packages.setdefault(getattr(package, "_normalized_name", None) or package.name, package)
