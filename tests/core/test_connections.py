@@ -64,12 +64,10 @@ def test_a_large_body_reaches_httpx_in_pieces_and_its_hooks_can_read_it(server):
 
 
 def test_events_arrive_before_the_stream_ends_and_leaving_frees_the_connection(server):
-    go_on = threading.Event()
-    server.play(sse(chunk(content="One"), go_on, chunk("stop", content="two")), whole())
+    server.play(sse(chunk(content="One"), held=True), whole())
     with Client("openai-chat:m", base_url=server.url) as llm:
         with llm.stream("Hi") as stream:
             assert next(stream.text()) == "One"
-        go_on.set()
         assert server.all_closed()
         with pytest.raises(IncompleteResponseError, match="closed") as raised:
             _ = stream.response
@@ -78,8 +76,7 @@ def test_events_arrive_before_the_stream_ends_and_leaving_frees_the_connection(s
 
 
 def test_cancelling_a_call_frees_its_connection(server):
-    go_on = threading.Event()
-    server.play(sse(chunk(content="One"), go_on), whole())
+    server.play(sse(chunk(content="One"), held=True), whole())
 
     async def scenario():
         async with AsyncClient("openai-chat:m", base_url=server.url) as llm:
@@ -87,7 +84,6 @@ def test_cancelling_a_call_frees_its_connection(server):
             await anext(stream)
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(anext(stream), 0.01)
-            go_on.set()
             assert await asyncio.to_thread(server.all_closed)
             return await llm.chat("Hi")
 

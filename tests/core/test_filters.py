@@ -207,11 +207,9 @@ def test_a_filter_that_raises_ends_the_call_and_nothing_is_retried(llm, server, 
                 raise problem
             return [event]
 
-    never = threading.Event()
-    server.play(sse(chunk(content="bad"), never))
+    server.play(sse(chunk(content="bad"), held=True))
     with pytest.raises(LLMError, match=message) as raised:
         llm(Guard, max_retries=2).stream("?")
-    never.set()
     assert "bad" not in repr(raised.value.partial)
     assert len(server.requests) == 1
     assert server.all_closed()

@@ -14,13 +14,14 @@ class Reply:
     """`body` is JSON data, text, bytes, or a tuple of chunks to send one by one.
 
     A chunk may be a `threading.Event`, which is waited for. `cut` drops the connection in place
-    of the body's proper end.
+    of the body's proper end. A `held` body has no end, and lasts until the client hangs up.
     """
 
     body: object = b""
     status: int = 200
     headers: dict = field(default_factory=dict)
     cut: bool = False
+    held: bool = False
 
     def chunks(self):
         body = self.body if isinstance(self.body, tuple) else (self.body,)
@@ -85,7 +86,9 @@ class _Handler(BaseHTTPRequestHandler):
                 chunk.wait(20)
             elif chunk:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-        if reply.cut:
+        if reply.held:
+            self.rfile.read()
+        if reply.cut or reply.held:
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")
