@@ -43,6 +43,29 @@ def test_httpx_is_never_imported_nor_asyncio_until_it_is_used(server):
     assert (done.stdout.split(), done.stderr) == (["Hi", "Hi", "Hi", "['pyreqwest']"], "")
 
 
+def test_a_program_may_end_while_rusts_thread_is_still_waking_its_loop(server):
+    server.play(either())
+    program = f"""if True:
+        import asyncio, time, llmplug
+
+        class SlowToWake(asyncio.SelectorEventLoop):
+            def call_soon_threadsafe(self, *arguments, **keywords):
+                super().call_soon_threadsafe(*arguments, **keywords)
+                time.sleep(0.1)
+
+        class SlowToEnd:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+
+        asyncio.slow = SlowToEnd()
+        llm = llmplug.AsyncClient("openai-chat:m", base_url={server.url!r})
+        with asyncio.Runner(loop_factory=SlowToWake) as runner:
+            print(runner.run(llm.chat("?")).text)
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout, done.stderr, done.returncode) == ("Hi\n", "", 0)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 @pytest.mark.parametrize(("eager", "claims_a_gib"), [(None, False), ("1", True)])
 def test_the_allocator_takes_little_memory_unless_the_user_says(server, eager, claims_a_gib):
