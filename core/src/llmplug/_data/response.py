@@ -203,7 +203,10 @@ class LLMResponse(Generic[OutputT]):
         self.duration = duration
         self.timestamp = timestamp or datetime.now(UTC)
         if citations:
-            self.parts = [*self._current_parts(), citations_part(citations, self.content)]
+            self._cite(citations)
+
+    def _cite(self, citations: Iterable[Citation]) -> None:
+        self.parts = [*self._current_parts(), citations_part(citations, self.content)]
 
     @property
     def content(self) -> str:

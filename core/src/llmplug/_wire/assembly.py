@@ -247,19 +247,16 @@ class ReplyBuilder:
         `prompt` must include `cache_read` and `cache_write`, and `completion` must include
         `reasoning`.
         """
-        usage = {
-            "prompt_tokens": prompt or 0,
-            "completion_tokens": completion or 0,
-            "cache_read_tokens": cache_read or 0,
-            "cache_write_tokens": cache_write or 0,
-            "reasoning_tokens": reasoning or 0,
+        prompt = _token_count(prompt) if prompt else 0
+        completion = _token_count(completion) if completion else 0
+        self._usage = {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "total_tokens": prompt + completion,
+            "cache_read_tokens": _token_count(cache_read) if cache_read else 0,
+            "cache_write_tokens": _token_count(cache_write) if cache_write else 0,
+            "reasoning_tokens": _token_count(reasoning) if reasoning else 0,
         }
-        for name, count in usage.items():
-            if type(count) is not int or count < 0:
-                if not isinstance(count, int | float) or count < 0:
-                    raise TypeError(f"{count!r} is not a token count")
-                usage[name] = int(count)
-        self._usage = usage
 
     def finish(self, reason: str, native: str | None = None) -> None:
         """Mark the reply as complete.
@@ -286,6 +283,14 @@ class ReplyBuilder:
         if self.parts and (last := self.parts[-1]).kind == kind and not last.native:
             return last
         return self._add(kind, "", None)
+
+
+def _token_count(count: object) -> int:
+    if type(count) is int and count >= 0:
+        return count
+    if not isinstance(count, int | float) or count < 0:
+        raise TypeError(f"{count!r} is not a token count")
+    return int(count)
 
 
 class Assembler(ReplyBuilder):
@@ -388,24 +393,21 @@ class Assembler(ReplyBuilder):
                 invalid.append(part)
         if reason == "stop" and self._call_ids:
             reason = "tool_calls"
-        return LLMResponse(
-            "".join(texts),
-            calls,
-            self.model if self.model and isinstance(self.model, str) else self.request.model,
-            provider=self.request.provider,
-            finish_reason=reason or "other",
-            native_finish_reason=self._native_reason,
-            usage=self._total_usage(),
-            reasoning="".join(thoughts),
-            invalid_tool_calls=invalid,
-            request_id=str(self.request_id or ""),
-            metadata=self.metadata,
-            parts=parts,
-            adjustments=self._adjustments and dict.fromkeys(self._adjustments),
-            raw=self.raw,
-            timestamp=self.timestamp,
-            citations=placed(self._citations, self.parts) if self._citations else (),
-        )
+        model = self.model if self.model and isinstance(self.model, str) else self.request.model
+        reply: LLMResponse = LLMResponse("".join(texts), calls, model, timestamp=self.timestamp)
+        # Assigning is several times quicker than passing keywords to a class.
+        reply.provider = self.request.provider
+        reply.finish_reason, reply.native_finish_reason = reason or "other", self._native_reason
+        reply.usage = self._total_usage().copy() or None
+        reply.reasoning = "".join(thoughts) or None
+        reply.parts, reply.invalid_tool_calls = parts, invalid
+        reply.request_id = str(self.request_id or "")
+        reply.metadata, reply.raw = self.metadata, self.raw
+        if self._adjustments:
+            reply.adjustments = list(dict.fromkeys(self._adjustments))
+        if self._citations:
+            reply._cite(placed(self._citations, self.parts))
+        return reply
 
     def _total_usage(self) -> dict[str, int]:
         if not self._earlier_usage:
