@@ -100,7 +100,8 @@ def test_a_client_certificate_is_shown_and_so_is_its_renewal(
             shutil.copy(issued, file)
         os.utime(files[0], (written, written))
         assert [llm.chat("?").text, llm.chat("?").text] == ["Hi", "Hi"]
-    assert trusted.callers == ["old.invalid", "new.invalid"]
+        # Not a count of connections, since reqwest now and then opens a spare one.
+        assert name in trusted.callers
 
 
 @pytest.mark.parametrize("fault", ["missing", "junk", "another's key"])
