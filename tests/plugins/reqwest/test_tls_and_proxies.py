@@ -100,8 +100,9 @@ def test_a_client_certificate_is_shown_and_so_is_its_renewal(
             shutil.copy(issued, file)
         os.utime(files[0], (written, written))
         assert [llm.chat("?").text, llm.chat("?").text] == ["Hi", "Hi"]
-        # Not a count of connections, since reqwest now and then opens a spare one.
         assert name in trusted.callers
+    # One connection for each certificate, and the spare one that reqwest now and then opens.
+    assert len(trusted.callers) <= 3
 
 
 @pytest.mark.parametrize("fault", ["missing", "junk", "another's key"])
